@@ -1,0 +1,37 @@
+"""Runs the search in slices, so that a time limit and Ctrl-C take effect."""
+
+import math
+import time
+
+import numpy as np
+
+from sigmafree.engine.interfaces import Drawing, Evaluation, Geometry, Rows, Scoring
+from sigmafree.engine.search import Budget, Progress, search
+from sigmafree.jit.arrays import RandomState, Vector
+
+NOTHING = Evaluation(-math.inf, 0.0, 0.0)
+
+
+class Search:
+    def __init__(self, geometry: Geometry, rows: Rows, scoring: Scoring, drawing: Drawing, random: RandomState) -> None:
+        self.parts, self.random = (geometry, rows, scoring, drawing), random
+        self.kept = np.zeros((2, geometry.size))
+        self.progress = Progress(0, math.inf, scoring.width, 0.0, NOTHING)
+
+    @property
+    def best(self) -> Vector | None:
+        return None if self.progress.best.value == -math.inf else self.kept[0].copy()
+
+    def run(self, budget: Budget, guesses: list[Vector], deadline: float = math.inf) -> str:
+        """Try `guesses`, then draw until the budget ends. Returns what ended it."""
+        first = np.array(guesses, float) if guesses else self.kept[:0]
+        while True:
+            *state, value, cut, scale = search.run(*self.parts, budget, self.progress, self.random, first, self.kept)
+            self.progress = progress = Progress(*state, Evaluation(value, cut, scale))  # type: ignore[call-arg, arg-type]
+            if progress.iterations >= progress.needed:
+                return "confidence"
+            if progress.iterations >= budget.iterations:
+                return "iterations"
+            if time.perf_counter() >= deadline:
+                return "time"
+            first = self.kept[:0]

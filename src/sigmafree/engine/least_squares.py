@@ -1,0 +1,166 @@
+"""The one Levenberg-Marquardt, on a robust loss."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.engine.interfaces import Geometry, Rows, admits, linearise, refit, step
+from sigmafree.jit.algebra import copy, decay, fill, pack_count
+from sigmafree.jit.arrays import Matrix, Tensor, Vector
+from sigmafree.jit.compile import allocating, helper
+from sigmafree.jit.lanes import WIDTH, maximum, packs, splat, sqrt, total, where
+from sigmafree.jit.tune import T
+
+BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
+LEAST_DAMPING = 1e-10
+CONVERGED = 0.01  # Stop at a step of a tenth of a standard error.
+
+
+class Loss(NamedTuple):
+    """Welsch's loss, flat beyond `cut`. An infinite width gives least squares."""
+
+    width: float
+    cut: float
+
+
+class Workspace(NamedTuple):
+    terms: Tensor
+    systems: Tensor
+    delta: Vector
+    trial: Vector
+    robust: Vector  # The weights of a block; of all rows, for a model that refits itself.
+
+
+class Sums(NamedTuple):
+    cost: float
+    weight: float
+    curvature: float  # The weight, less what the loss's flattening takes from the Hessian.
+    spread: float  # The sum of squared weighted residuals, per component.
+
+
+@allocating
+def workspace(geometry: Geometry, length: int) -> Workspace:
+    free = len(geometry.free)
+    return Workspace(
+        np.empty((geometry.directions + 1, geometry.components, BLOCK * WIDTH)),
+        np.empty((3, free + 1, free)),
+        np.empty(geometry.directions),
+        np.empty(geometry.size),
+        np.empty(length + WIDTH if geometry.refit else BLOCK * WIDTH),
+    )
+
+
+@helper
+def _reweight(geometry: Geometry, terms: Tensor, weights: Vector, loss: Loss, robust: Vector) -> Sums:
+    """Scale a block of residuals and derivatives by the roots of their weights."""
+    lanes, priors, kept = packs(terms), packs(weights), packs(robust)
+    rate, limit = 0.5 / (loss.width * loss.width), loss.cut * loss.cut
+    cost = weight = curvature = spread = splat(0.0)
+    for j in range(len(priors)):
+        square = splat(0.0)
+        for c in range(geometry.dim):
+            square += lanes[0, c, j] * lanes[0, c, j]
+        inside = square < limit
+        square = where(inside, square, limit)
+        fall = decay(square * rate)
+        cost += priors[j] * ((1.0 - fall) / rate if rate else square)
+        w = where(inside, priors[j] * fall, 0.0)
+        weight += w
+        curvature += w - w * square * (2.0 * rate / geometry.dim)
+        spread += w * w * square
+        kept[j] = w
+        root = sqrt(w)
+        for k in range(len(lanes)):
+            for c in range(geometry.dim):
+                lanes[k, c, j] = where(w > 0.0, lanes[k, c, j] * root, 0.0)
+    return Sums(total(cost), total(weight), total(curvature), total(spread) / geometry.dim)
+
+
+@helper
+def _accumulate(geometry: Geometry, terms: Tensor, count: int, system: Matrix) -> None:
+    """Add J'J to the lower triangle of `system`, and r'J to its last line."""
+    lanes, free = packs(terms), geometry.free
+    for a in range(len(free) + 1):
+        left = 1 + free[a] if a < len(free) else 0
+        for b in range(0, min(a + 1, len(free)), 2):
+            other = min(b + 1, len(free) - 1)
+            first = second = splat(0.0)
+            for c in range(geometry.dim):
+                x, y, z = lanes[left, c], lanes[1 + free[b], c], lanes[1 + free[other], c]
+                for j in range(count):
+                    first += x[j] * y[j]
+                    second += x[j] * z[j]
+            system[a, b] += total(first)
+            if other > b:
+                system[a, other] += total(second)
+
+
+@helper
+def normal_equations(
+    geometry: Geometry, rows: Rows, model: Vector, loss: Loss, terms: Tensor, robust: Vector, system: Matrix
+) -> Sums:
+    for a in range(len(system)):
+        fill(system[a], 0.0)
+    cost = weight = curvature = spread = 0.0
+    for start in range(0, pack_count(rows.length), BLOCK):
+        stop = min(start + BLOCK, pack_count(rows.length))
+        linearise(geometry.linearise, model, geometry.constants, rows.values, start, stop, terms)
+        kept = robust[start * WIDTH :] if geometry.refit else robust
+        sums = _reweight(geometry, terms, rows.weights[start * WIDTH : stop * WIDTH], loss, kept)
+        _accumulate(geometry, terms, stop - start, system)
+        cost, weight = cost + sums.cost, weight + sums.weight
+        curvature, spread = curvature + sums.curvature, spread + sums.spread
+    return Sums(cost, weight, curvature, spread)
+
+
+@helper
+def _descend(geometry: Geometry, system: Matrix, damping: float, boost: float, factor: Matrix, delta: Vector) -> float:
+    """The damped step, by Cholesky. Returns the fall in cost that it predicts."""
+    n, fall = len(geometry.free), 0.0
+    for a in range(n + 1):
+        for b in range(min(a + 1, n)):
+            value = system[a, b] * (1.0 + damping) if a == b else system[a, b]
+            for k in range(b):
+                value -= factor[a, k] * factor[b, k]
+            # The diagonal holds inverses; zero freezes a direction that the rows do not determine.
+            factor[a, b] = value * factor[b, b] if a > b else 1.0 / math.sqrt(value) if value > 0.0 else 0.0
+    for a in range(n - 1, -1, -1):
+        value = factor[n, a]
+        fall += value * value
+        for k in range(a + 1, n):
+            value -= factor[k, a] * factor[n, k]
+        factor[n, a] = value * factor[a, a]
+        delta[geometry.free[a]] = -boost * factor[n, a]
+    return fall
+
+
+@helper
+def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int, work: Workspace) -> None:
+    """Improve `model` in place, never leaving the constraints."""
+    terms, system, trial_system, factor = work.terms, work.systems[0], work.systems[1], work.systems[2]
+    delta, trial, robust = work.delta, work.trial, work.robust
+    fill(delta, 0.0)
+    sums, damping = Sums(math.inf, 0.0, 0.0, 0.0), LEAST_DAMPING
+    copy(model, trial)
+    for iteration in range(iterations + 1):
+        better = False
+        if not iteration or not geometry.admits or admits(geometry.admits, trial, geometry.limits):
+            found = normal_equations(geometry, rows, trial, loss, terms, robust, trial_system)
+            better = found.cost < sums.cost
+            if better:
+                settled = (sums.cost - found.cost) * found.weight < CONVERGED * found.spread
+                sums, system, trial_system = found, trial_system, system
+                copy(trial, model)
+                if settled and geometry.refit:
+                    return
+        if geometry.refit:
+            if not (better and refit(geometry.refit, model, geometry.constants, rows.values, robust, trial)):
+                return
+            continue
+        damping = maximum(damping * 0.03, LEAST_DAMPING) if better else maximum(damping * 30.0, T(60, 1e-4))
+        # Reweighting alone creeps: it overstates the Hessian by this ratio.
+        boost = sums.weight / maximum(sums.curvature, T(61, 0.6) * sums.weight) if better else 1.0
+        if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > T(62, CONVERGED) * sums.spread:
+            return
+        step(geometry.step, model, geometry.constants, delta, trial)

@@ -1,0 +1,86 @@
+"""The final fit: the model and its noise in turn, on the loss that suits the residuals."""
+
+import math
+
+import numpy as np
+
+from sigmafree.engine.interfaces import Geometry, Rows, measure
+from sigmafree.engine.least_squares import Loss, minimise, normal_equations, workspace
+from sigmafree.engine.subsets import minimise_near, room_for
+from sigmafree.jit.algebra import decay, pack_count
+from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.lanes import maximum, minimum, packs, splat, total
+from sigmafree.jit.tune import T
+from sigmafree.verdict.noise import Noise, estimate_noise, quantum
+
+MOST_ROUNDS = 10
+
+
+@helper
+def _best_width(squares: Vector, weights: Vector, dim: int, sigma: float) -> float:
+    """The Welsch width whose estimate has the least variance: wide for Gaussian noise, narrow for heavy tails."""
+    residuals, priors = packs(squares), packs(weights)
+    best, least, width = T(20, 1.5) * sigma, math.inf, T(20, 1.5) * sigma
+    while width < T(21, 5.0) * sigma:
+        rate = 0.5 / (width * width)
+        spread = curvature = splat(0.0)
+        for j in range(len(residuals)):
+            x = minimum(residuals[j] * rate, 64.0)
+            w = priors[j] * decay(x)
+            spread += w * w * x
+            curvature += w - w * x * (2.0 / dim)
+        variance = total(spread) / (rate * maximum(total(curvature), 0.0) ** 2)
+        if variance < least * T(22, 1.0):
+            best, least = width, variance
+        width *= math.sqrt(2.0)
+    return best
+
+
+@stage
+def polish(
+    geometry: Geometry,
+    rows: Rows,
+    counts: Vector,
+    model: Vector,
+    scale: float,
+    least: float,
+    extent: float,
+    threshold: float,
+    refine: bool,
+) -> tuple[float, float, float]:
+    """Refine `model` in place, from the noise `scale` that the search saw. Returns sigma, the odds and the loss's width.
+
+    `least` is the smallest noise that the numbers can resolve. No row beyond `threshold` takes part.
+    """
+    squares, room = np.empty(len(counts)), room_for(geometry, rows, rows.length)
+    noise, most, width = Noise(scale, 0.01), T(23, 2.5) * scale, 0.0
+    for attempt in range(MOST_ROUNDS):
+        measure(geometry.measure, model, geometry.constants, rows.values, 0, pack_count(rows.length), squares)
+        last = noise.sigma
+        noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, noise, least, most, extent)
+        step = quantum(squares, noise.sigma, extent)
+        if step:
+            least, most = step / math.sqrt(12.0), 2.0 * step
+            noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
+        if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
+            break
+        width = _best_width(squares, rows.weights, geometry.dim, noise.sigma)
+        loss = Loss(width, minimum(T(25, 4.0) * width, threshold))
+        minimise_near(geometry, rows, squares, model, loss, int(T(26, 15)), room)
+    return noise.sigma, noise.odds, width
+
+
+@stage
+def refine(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int) -> None:
+    """Improve `model` in place on a given loss, with no copy of the rows."""
+    minimise(geometry, rows, model, loss, iterations, workspace(geometry, rows.length))
+
+
+@stage
+def information(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tuple[Matrix, float, float, float]:
+    """J'WJ in a lower triangle over r'WJ, and the sums of weight, curvature and spread."""
+    work = workspace(geometry, rows.length)
+    system = np.empty((len(geometry.free) + 1, len(geometry.free)))
+    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, system)
+    return system, sums.weight, sums.curvature, sums.spread

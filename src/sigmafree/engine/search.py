@@ -1,0 +1,171 @@
+"""The search loop: draw, solve, screen, optimise, score, and stop when more draws are unlikely to help."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.engine.interfaces import (
+    Drawing,
+    Evaluation,
+    Geometry,
+    Rows,
+    Scoring,
+    admits,
+    chance,
+    draw,
+    evaluate,
+    solve,
+)
+from sigmafree.engine.least_squares import Loss
+from sigmafree.engine.screen import promise
+from sigmafree.engine.stopping import clean_chance, draws_needed
+from sigmafree.engine.subsets import Room, minimise_near, room_for, select_near
+from sigmafree.engine.width import settle_width
+from sigmafree.jit.algebra import copy, pack_count
+from sigmafree.jit.arrays import Indices, Matrix, RandomState, Vector
+from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.lanes import WIDTH, maximum
+from sigmafree.jit.tune import T
+from sigmafree.verdict.significance import most_significant_band
+
+# Work between returns to Python, in rows measured: a few milliseconds.
+SLICE, SAMPLE_WORK, OPTIMISATION_WORK = 4_000_000, 200, 20_000
+
+
+class Budget(NamedTuple):
+    iterations: int
+    confidence: float
+    screen: bool  # Without it every hypothesis is scored in full.
+    optimise: bool
+
+
+class Progress(NamedTuple):
+    """Where a search stands. It resumes from here with the same result as if it had not paused."""
+
+    iterations: int
+    needed: float
+    width: float
+    bar: float  # The most credit that an unoptimised model has earned.
+    best: Evaluation
+
+
+class Scratch(NamedTuple):
+    squares: Vector
+    sorting: Matrix
+    before: Vector
+    room: Room
+
+
+@helper
+def _optimise(
+    geometry: Geometry, rows: Rows, scoring: Scoring, width: float, model: Vector, rival: float, scratch: Scratch
+) -> Evaluation:
+    """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
+    squares, reach = scratch.squares, scoring.reach * width
+    found, loss = Evaluation(-math.inf, 0.0, 0.0), Loss(T(3, 0.5) * reach, T(4, 1.5) * reach)
+    for attempt in range(int(T(5, 4))):
+        copy(model, scratch.before)
+        minimise_near(geometry, rows, squares, model, loss, int(T(6, 3)), scratch.room)
+        promise(geometry, rows, model, reach, 0.0, squares)
+        last = found
+        found = evaluate(
+            scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, width, scoring.settings, scratch.sorting
+        )
+        if attempt and found.value < last.value:
+            copy(scratch.before, model)
+            promise(geometry, rows, model, reach, 0.0, squares)
+            return last
+        if attempt and found.value + T(7, 2.0) * (found.value - last.value) < maximum(rival, found.value * T(8, 1.01)):
+            break
+        if not attempt and found.value < T(9, 0.7) * rival:
+            break
+        loss = Loss(T(10, 2.0) * found.scale, T(11, 7.0) * found.scale)
+    return found
+
+
+@helper
+def _adopt(
+    geometry: Geometry,
+    rows: Rows,
+    scoring: Scoring,
+    drawing: Drawing,
+    confidence: float,
+    width: float,
+    found: Evaluation,
+    scratch: Scratch,
+) -> tuple[float, float, Evaluation]:
+    """The draws needed, the width and the score, for a new best model."""
+    squares = scratch.squares[: rows.length]
+    band = most_significant_band(geometry, squares, scoring.extent, squares[:0])
+    if scoring.least_width:
+        scale = band.scale if band.log_nfa < 0.0 else scoring.width / T(2, 14.0)
+        width, found = settle_width(
+            scoring, scratch.squares, rows.weights, geometry.dim, geometry.dof, scale, scratch.sorting
+        )
+    if drawing.chance and band.log_nfa < T(12, -10.0):
+        clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)
+    else:
+        support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
+        clean = clean_chance(float(support), float(rows.length), geometry.sample_size)
+    # A model that fits no row beyond its sample has no score, but is better than none.
+    return draws_needed(clean, confidence), width, Evaluation(maximum(found.value, -1e300), found.cut, found.scale)
+
+
+@stage
+def search(
+    geometry: Geometry,
+    rows: Rows,
+    scoring: Scoring,
+    drawing: Drawing,
+    budget: Budget,
+    progress: Progress,
+    random: RandomState,
+    guesses: Matrix,
+    kept: Matrix,
+) -> tuple[int, float, float, float, float, float, float]:
+    """Try `guesses`, then one slice of samples. `kept` holds the best model, and the best before optimisation."""
+    m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
+    samples, models = np.empty((WIDTH, m), np.int64), np.empty((WIDTH * geometry.solutions, geometry.size))
+    solver_work = np.empty((m, (m + 1) * WIDTH))
+    squares, room = np.empty(padded), room_for(geometry, rows, int(T(13, 24)) * max(geometry.dof, 5))
+    scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
+    iterations, needed, width, bar, best = progress
+    weight, work = 0.0, 0
+    for i in range(rows.length):
+        weight += rows.weights[i]
+
+    hypotheses, guessing = guesses, True
+    while True:
+        for h in range(len(hypotheses)):
+            model = hypotheses[h]
+            if geometry.admits and not admits(geometry.admits, model, geometry.limits):
+                continue
+            pace = T(14, 0.9) * bar if budget.screen and not guessing else 0.0
+            credit = promise(geometry, rows, model, scoring.reach * width, pace / weight, squares)
+            work += SAMPLE_WORK + (rows.length if credit >= 0.0 else rows.length // 16)
+            if credit < pace:
+                continue
+            if credit > bar and not guessing:
+                bar = credit
+                copy(model, kept[1])
+            if budget.optimise:
+                found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
+                work += OPTIMISATION_WORK + 10 * rows.length
+            else:
+                found = evaluate(
+                    scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, width, scoring.settings, scratch.sorting
+                )
+            if found.value > best.value or best.value == -math.inf:
+                copy(model, kept[0])
+                before = width
+                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget.confidence, width, found, scratch)
+                if width != before and bar > 0.0:
+                    bar = promise(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
+        if iterations >= needed or iterations >= budget.iterations or work > SLICE:
+            return iterations, needed, width, bar, best.value, best.cut, best.scale
+        batch = samples[: min(WIDTH, budget.iterations - iterations)]
+        draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)
+        hypotheses = models[: solve(geometry.solve, rows.values, batch, geometry.constants, solver_work, models)]
+        iterations, guessing = iterations + len(batch), False
+        work += SAMPLE_WORK * m * m // 4 * len(batch)

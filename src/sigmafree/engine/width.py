@@ -1,0 +1,31 @@
+"""Choosing the scale-free score's half-width from the data.
+
+The half-width is the fixed point of a = 14 s, approached from the band in which the best model is most significant.
+Growing it blindly would run away on a wrong model, whose s is always a share of a.
+"""
+
+import math
+
+from sigmafree.engine.interfaces import Evaluation, Scoring, evaluate
+from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.jit.compile import helper
+from sigmafree.jit.lanes import maximum
+from sigmafree.jit.tune import T
+
+WIDTH_IN_SCALES = 14.0
+MOST_STEPS = 60
+
+
+@helper
+def settle_width(
+    scoring: Scoring, squares: Vector, weights: Vector, dim: int, dof: int, scale: float, work: Matrix
+) -> tuple[float, Evaluation]:
+    """The half-width reached from a noise scale that is too large, and the score there."""
+    width, found = math.inf, Evaluation(-math.inf, 0.0, scale)
+    for _ in range(MOST_STEPS):
+        wanted = maximum(T(2, WIDTH_IN_SCALES) * found.scale, scoring.least_width)
+        if not wanted < 0.95 * width:
+            break
+        width = wanted
+        found = evaluate(scoring.evaluate, squares, weights, dim, dof, width, scoring.settings, work)
+    return width, found

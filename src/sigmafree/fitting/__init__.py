@@ -1,0 +1,1 @@
+"""One fit from start to end: check, normalise, search, polish, judge and report."""

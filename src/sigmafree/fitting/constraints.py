@@ -1,0 +1,85 @@
+"""The caller's constraints. Every model that the search keeps, and every step that refines one, must meet them."""
+
+import math
+from numbers import Real
+
+import numpy as np
+from numba import objmode
+
+from sigmafree.checks import as_real
+from sigmafree.engine.interfaces import Geometry
+from sigmafree.fitting.callbacks import call, handle_of
+from sigmafree.fitting.options import Options
+from sigmafree.jit.algebra import dot, triple_at
+from sigmafree.jit.arrays import Vector
+from sigmafree.jit.compile import helper, kernel, stage
+from sigmafree.models.problem import Problem
+
+# Positions in `limits`. AXIS and RADIUS hold where the model's vector has them, or -1.
+AXIS, DIRECTION, COSINE, RADIUS, SMALLEST, LARGEST, HANDLE = 0, 1, 4, 5, 6, 7, 8
+
+
+@helper
+def _within(model: Vector, limits: Vector) -> bool:
+    axis, radius = int(limits[AXIS]), int(limits[RADIUS])
+    if axis >= 0 and not abs(dot(triple_at(model, axis), triple_at(limits, DIRECTION))) >= limits[COSINE]:
+        return False
+    return radius < 0 or bool(limits[SMALLEST] <= model[radius] <= limits[LARGEST])
+
+
+@kernel
+def within_limits(model: Vector, limits: Vector) -> bool:
+    return _within(model, limits)
+
+
+@stage
+def within_limits_and_accepted(model: Vector, limits: Vector) -> bool:
+    if not _within(model, limits):
+        return False
+    with objmode(accepted="boolean"):
+        accepted = call(limits[HANDLE], "accepts", model)
+    return accepted
+
+
+def _cone(problem: Problem, options: Options) -> list[float]:
+    if options.direction is None and options.max_angle is None:
+        return [-1, 0, 0, 0, 0]
+    if problem.axis is None:
+        raise ValueError(f"direction and max_angle apply to planes, lines and cylinders, not to a {problem.noun}")
+    if options.direction is None or not isinstance(options.max_angle, Real) or not 0 < options.max_angle <= 90:
+        raise ValueError("give both direction and max_angle, in degrees above 0 and at most 90")
+    direction, dim = as_real(options.direction, "direction").astype(float), problem.sides[0, 1]
+    if direction.shape != (dim,) or not 0 < math.hypot(*direction) < math.inf:
+        raise ValueError(f"direction must be {dim} finite numbers, not all zero, but is {direction.tolist()}")
+    unit = direction / math.hypot(*direction)
+    return [problem.axis, *unit, *[0.0] * (3 - dim), math.cos(math.radians(options.max_angle))]
+
+
+def _range(problem: Problem, options: Options) -> list[float]:
+    if options.radius is None:
+        return [-1, 0, 0]
+    if problem.radius is None:
+        raise ValueError(f"radius applies to circles, spheres and cylinders, not to a {problem.noun}")
+    radius = as_real(options.radius, "radius")
+    if radius.shape != (2,) or not 0 <= radius[0] < radius[1]:
+        raise ValueError(f"radius must be a range (smallest, largest) from 0 up, not {options.radius!r}")
+    return [problem.radius, *(radius / problem.unit)]
+
+
+class Constraints:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.problem, self.accept = problem, options.accept
+        self.limits = np.array([*_cone(problem, options), *_range(problem, options), handle_of(self)], float)
+
+    def accepts(self, vector: Vector) -> bool:
+        return self.accept is None or bool(self.accept(self.problem.decode(vector)))
+
+    def applied(self, geometry: Geometry) -> Geometry:
+        test = within_limits if self.accept is None else within_limits_and_accepted
+        return geometry._replace(admits=test.address, limits=self.limits)
+
+
+def constraints_of(problem: Problem, options: Options) -> Constraints | None:
+    if options.direction is None and options.max_angle is None and options.radius is None and options.accept is None:
+        return None
+    return Constraints(problem, options)

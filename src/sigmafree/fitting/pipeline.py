@@ -1,0 +1,78 @@
+"""The steps of a fit, in order."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sigmafree.fitting.options import Options
+from sigmafree.fitting.run import Run
+from sigmafree.models.problem import Problem
+from sigmafree.result import Fit, Status
+from sigmafree.verdict.covariance import Uncertainty
+from sigmafree.verdict.degeneracy import Degeneracy
+from sigmafree.verdict.flats import flat_inliers, flat_rows
+from sigmafree.verdict.scramble import LOG_NFA_CUT, log_false_alarms
+
+
+def _effort(run: Run) -> dict[str, Any]:
+    if run.search is None:
+        return {}
+    progress = run.search.progress
+    return {"score": progress.best.value, "iterations": progress.iterations, "stopped_by": run.stopped_by}
+
+
+def _refuse(run: Run, cause: str | Degeneracy) -> Fit:
+    status, reason = (Status.NO_MODEL, cause) if isinstance(cause, str) else (Status.DEGENERATE, cause.reason)
+    return Fit.empty(status, reason, run.problem.length, **_effort(run))
+
+
+def _report(run: Run, degeneracy: Degeneracy | None) -> Fit:
+    assert run.vector is not None
+    problem, least = run.problem, run.options.min_inliers
+    run.use_all_rows()
+    residuals = problem.residuals(run.vector)
+    threshold = run.unit * (run.cut if run.threshold == math.inf else run.threshold)
+    inliers = residuals <= threshold
+    if least is not None and np.count_nonzero(inliers) < least:
+        return _refuse(run, f"The best {problem.noun} has {inliers.sum()} inliers, and min_inliers is {least}.")
+    model, sigma = problem.decode(run.vector), run.sigma * run.unit
+    if degeneracy is None:
+        return Fit(Status.OK, "", model, inliers, residuals, sigma, threshold, run.odds, Uncertainty(run), **_effort(run))
+    offers = {"simpler": degeneracy.simpler, "alternative": degeneracy.alternative}
+    return Fit(Status.DEGENERATE, degeneracy.reason, model, inliers, residuals, sigma, threshold, run.odds, **offers, **_effort(run))
+
+
+def _too_few(run: Run) -> str | Degeneracy:
+    counts, needed = run.working.counts, run.geometry.sample_size
+    if counts.sum() >= needed:
+        return Degeneracy(f"The rows coincide: {len(counts)} are distinct, and a {run.problem.noun} needs {needed}.")
+    return f"There are {counts.sum():.0f} finite rows, and a {run.problem.noun} needs {needed}."
+
+
+def _nothing_found(run: Run) -> Fit:
+    problem, spent = run.problem, {"iterations": " in max_iterations", "time": " in time_limit"}.get(run.stopped_by or "", "")
+    if run.options.verdict and (degeneracy := flat_rows(run)):
+        return _refuse(run, degeneracy)
+    if run.vector is None:
+        return _refuse(run, f"No sample gave a {problem.noun}{' within the constraints' * bool(run.constraints)}{spent}.")
+    return _refuse(run, f"No {problem.noun} found{spent} fits the rows better than chance.")
+
+
+def fit_problem(problem: Problem, options: Options) -> Fit:
+    if options.initial is not None:
+        problem.check_initial(options.initial)
+    run = Run(problem, options)
+    if len(run.working.chosen) < run.geometry.sample_size:
+        return _refuse(run, _too_few(run))
+    run.arrange()
+    if options.verdict and (degeneracy := problem.unfit(run)):
+        return _refuse(run, degeneracy)
+    run.explore()
+    if not options.verdict:
+        return _nothing_found(run) if run.vector is None else _report(run, None)
+    if run.vector is None or (problem.judged and log_false_alarms(run) > LOG_NFA_CUT):
+        if degeneracy := problem.explain_failure(run):
+            return Fit.empty(Status.DEGENERATE, degeneracy.reason, problem.length, simpler=degeneracy.simpler, **_effort(run))
+        return _nothing_found(run)
+    return _report(run, flat_inliers(run) or problem.examine(run))

@@ -1,0 +1,135 @@
+"""The state of one fit, in the problem's normalised frame."""
+
+import math
+import time
+
+import numpy as np
+
+from sigmafree.checks import as_rows, require_length
+from sigmafree.engine.driver import Search
+from sigmafree.engine.interfaces import Rows
+from sigmafree.engine.least_squares import Loss
+from sigmafree.engine.polish import polish, refine
+from sigmafree.engine.search import Budget
+from sigmafree.fitting.constraints import constraints_of
+from sigmafree.fitting.options import DEFAULT_SAMPLER, DEFAULT_SCORE, Options
+from sigmafree.jit.arrays import Array, Indices, Vector
+from sigmafree.jit.tune import PT
+from sigmafree.models.problem import Problem, WorkingSet, measure_all
+from sigmafree.rows.arrange import arrange
+from sigmafree.rows.working_set import working_set
+from sigmafree.scores.base import ThresholdScore
+
+# The search sees a random subset of this many rows; only the last refinement and the report see more.
+MOST_ROWS = 32_768
+STEPS_ON_ALL_ROWS = 3
+HEAVILY_REPEATED = 16
+
+
+def _per_row(values: object, name: str, widths: tuple[int, ...] | None, length: int) -> Array | None:
+    if values is None:
+        return None
+    array = as_rows(values, name, widths)
+    require_length(array, name, length, "the data")
+    return array
+
+
+class Run:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.deadline = math.inf if options.time_limit is None else time.perf_counter() + options.time_limit
+        self.problem, self.options, self.random = problem, options, options.random_state()
+        quality = _per_row(options.quality, "quality", (1,), problem.length)
+        features = _per_row(options.features, "features", None, problem.length)
+        paired = problem.second is not None
+        chosen, counts, points, problem.frame = working_set.run(
+            problem.table, problem.length, problem.sides, paired, bool(options.merge_repeats), MOST_ROWS, self.random
+        )
+        if quality is not None:
+            quality = np.fmax(quality[:, 0].take(chosen), -math.inf, dtype=float)  # NaN ranks last.
+        self.working = WorkingSet(chosen, counts, points, quality, None if features is None else features[chosen])
+        self.constraints = constraints_of(problem, options)
+        self.geometry = problem.geometry if self.constraints is None else self.constraints.applied(problem.geometry)
+        self.unit, self.extent = problem.unit, problem.extent
+        self.search: Search | None = None
+        self.vector: Vector | None = None
+        self.stopped_by: str | None = None
+
+    def arrange(self) -> None:
+        """Weigh and order the working set. It must hold a sample at least."""
+        problem, working, sampler = self.problem, self.working, self.options.sampler or DEFAULT_SAMPLER
+        priors, sure = sampler.priors(problem, working), int(PT(33, 3) * self.geometry.sample_size)
+        values, weights, counts, self.points, order, masses = arrange.run(
+            problem.table, working.chosen, working.counts, working.points, priors, sure
+        )
+        self.rows = self.final_rows = Rows(values, weights, len(order))
+        self.counts = counts if problem.replicated else np.minimum(counts, 1.0)
+        score = self.options.score or DEFAULT_SCORE
+        self.scoring = score.scoring(self.unit, self.extent, self.geometry.dim, problem.widths)
+        self.threshold = self.scoring.width if isinstance(score, ThresholdScore) else math.inf
+        drawing = sampler.drawing(problem, working, order, masses)
+        self.search = Search(self.geometry, self.rows, self.scoring, drawing, self.random)
+
+    def explore(self) -> None:
+        assert self.search is not None
+        options, problem, full = self.options, self.problem, self.options.refine == "full"
+        guesses = [] if options.initial is None else problem.guesses(options.initial)
+        iterations = problem.iterations if options.max_iterations is None else min(int(options.max_iterations), 2**62)
+        if full and iterations:
+            guesses += problem.starts(self)
+        self.stopped_by = self.search.run(Budget(iterations, float(options.confidence), full, full), guesses, self.deadline)
+        self._polish()
+
+    def reconsider(self, guesses: list[Vector]) -> None:
+        """Let more models compete with the best."""
+        assert self.search is not None
+        if guesses and self.options.refine == "full":
+            before = self.search.progress.best
+            self.search.run(Budget(0, 1.0, True, True), guesses)
+            if self.search.progress.best != before:
+                self._polish()
+
+    def _polish(self) -> None:
+        assert self.search is not None
+        if (best := self.search.best) is not None:
+            self.adopt(best)
+
+    def adopt(self, vector: Vector) -> None:
+        """Refine `vector` as the options say, and make it the answer."""
+        assert self.search is not None
+        found, how = self.search.progress.best, self.options.refine
+        self.loss = Loss(math.inf, min(found.cut, self.threshold))
+        if how == "once":
+            consensus = self.rows.weights * (self.squares(vector, padded=True) < self.loss.cut**2)
+            refine.run(self.geometry, self.rows._replace(weights=consensus), vector, Loss(math.inf, math.inf), 20)
+        least = self.problem.resolution
+        self.sigma, self.odds, width = polish.run(
+            self.geometry, self.rows, self.counts, vector, found.scale, least, self.extent, self.threshold, how == "full"
+        )
+        self.vector = vector
+        self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))
+        if width:
+            self.loss = Loss(width, min(4 * width, self.threshold))
+
+    def use_all_rows(self) -> None:
+        """Refine on the rows that the working set left out: those beyond its size, and a regression's replicates."""
+        problem, counts = self.problem, self.working.counts
+        if self.options.refine != "full" or not (problem.length > MOST_ROWS or (problem.replicated and counts.max() > 1)):
+            return
+        assert self.vector is not None
+        weights = np.ones(problem.table.shape[1])
+        if not problem.replicated:
+            # Such as a scanner's value for no return. Equal rows have equal first coordinates.
+            heavy = problem.table[:, self.working.chosen[counts >= HEAVILY_REPEATED]]
+            suspects = np.flatnonzero(np.isin(problem.table[0], heavy[0])) if heavy.size else np.empty(0, int)
+            weights[suspects[np.isin(problem.table[1, suspects], heavy[1])]] = 0.0
+        self.final_rows = Rows(problem.table, weights, problem.length)
+        refine.run(self.geometry, self.final_rows, self.vector, self.loss, STEPS_ON_ALL_ROWS)
+
+    def squares(self, vector: Vector | None = None, padded: bool = False) -> Vector:
+        """The working rows' squared residuals, under the answer by default."""
+        model = self.vector if vector is None else vector
+        squares = measure_all.run(self.geometry.measure, model, self.geometry.constants, self.rows.values)  # type: ignore[arg-type]
+        return squares if padded else squares[: self.rows.length]
+
+    def inliers(self) -> Indices:
+        return (self.squares() <= self.cut**2).nonzero()[0]

@@ -1,0 +1,76 @@
+"""The names that `import sigmafree` gives."""
+
+from sigmafree import samplers, scores
+from sigmafree.api import (
+    fit,
+    fit_absolute_pose,
+    fit_affine,
+    fit_circle,
+    fit_cylinder,
+    fit_fundamental,
+    fit_homography,
+    fit_line,
+    fit_linear,
+    fit_plane,
+    fit_relative_pose,
+    fit_rigid,
+    fit_similarity,
+    fit_sphere,
+)
+from sigmafree.camera import Camera
+from sigmafree.fitting.options import ransac_1981
+from sigmafree.models.absolute_pose import AbsolutePose
+from sigmafree.models.cylinder import Cylinder
+from sigmafree.models.fundamental import Fundamental
+from sigmafree.models.homography import Affine, Homography
+from sigmafree.models.line import Line
+from sigmafree.models.linear import Linear
+from sigmafree.models.plane import Plane
+from sigmafree.models.relative_pose import RelativePose
+from sigmafree.models.rotation import Rotation
+from sigmafree.models.similarity import Rigid, Similarity
+from sigmafree.models.sphere import Circle, Sphere
+from sigmafree.result import Fit, Status
+
+OK, NO_MODEL, DEGENERATE, INVALID = Status
+
+__all__ = [
+    "DEGENERATE",
+    "INVALID",
+    "NO_MODEL",
+    "OK",
+    "AbsolutePose",
+    "Affine",
+    "Camera",
+    "Circle",
+    "Cylinder",
+    "Fit",
+    "Fundamental",
+    "Homography",
+    "Line",
+    "Linear",
+    "Plane",
+    "RelativePose",
+    "Rigid",
+    "Rotation",
+    "Similarity",
+    "Sphere",
+    "Status",
+    "fit",
+    "fit_absolute_pose",
+    "fit_affine",
+    "fit_circle",
+    "fit_cylinder",
+    "fit_fundamental",
+    "fit_homography",
+    "fit_line",
+    "fit_linear",
+    "fit_plane",
+    "fit_relative_pose",
+    "fit_rigid",
+    "fit_similarity",
+    "fit_sphere",
+    "ransac_1981",
+    "samplers",
+    "scores",
+]

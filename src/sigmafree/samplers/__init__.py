@@ -1,0 +1,8 @@
+"""Samplers choose the minimal samples. Give one as `sampler=`."""
+
+from sigmafree.samplers.base import Sampler
+from sigmafree.samplers.guided import Guided
+from sigmafree.samplers.prosac import Prosac
+from sigmafree.samplers.uniform import Uniform
+
+__all__ = ["Guided", "Prosac", "Sampler", "Uniform"]

@@ -1,0 +1,1 @@
+"""Minimal solvers, one a file. Each solves eight samples at once, one in each lane."""

@@ -1,0 +1,17 @@
+"""Plane and parallax: the epipole from a homography and two matches off its plane (Chum, Werner and Matas 2005)."""
+
+from sigmafree.jit.algebra import apply, cross, crossed, dot, flat, matrix_at, unit
+from sigmafree.jit.arrays import IndexMatrix, Matrix, Vector
+from sigmafree.jit.compile import kernel
+from sigmafree.solvers.batch import emit, pick_ray
+
+
+@kernel
+def epipole_from_parallax(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
+    """F = [e2]x H and e2, for the H in `constants[7:]`. Its orientation follows from that of H."""
+    H = matrix_at(constants, 7)
+    a1, a2 = apply(H, pick_ray(rows, 0, samples, 0)), pick_ray(rows, 2, samples, 0)
+    b1, b2 = apply(H, pick_ray(rows, 0, samples, 1)), pick_ray(rows, 2, samples, 1)
+    epipole = unit(cross(cross(a1, a2), cross(b1, b2)))
+    valid = (dot(cross(epipole, a1), cross(epipole, a2)) > 0.0) & (dot(cross(epipole, b1), cross(epipole, b2)) > 0.0)
+    return emit(models, 0, samples, valid, flat(crossed(epipole, H)) + epipole)

@@ -1,0 +1,76 @@
+"""The noise scale of a fitted model: a Gaussian over a flat background, fitted by expectation-maximisation.
+
+It owes nothing to the score's prior, and is not biased by any cut.
+"""
+
+import math
+from typing import NamedTuple
+
+from sigmafree.jit.algebra import decay
+from sigmafree.jit.arrays import Vector
+from sigmafree.jit.compile import helper, inlined
+from sigmafree.jit.lanes import maximum, minimum, packs, splat, total, where
+from sigmafree.jit.tune import T
+
+# The background is counted between these many sigmas, where inliers no longer reach.
+RING_START, RING_END = 4.5, 12.0
+MOST_STEPS = 40
+# The second layer of quantised residuals: far beyond the first, near the model, and thin.
+LAYER_GAP, LAYER_REACH, LAYER_THICKNESS, LAYER_SHARE = 20.0, 1 / 30, 1.04, 0.01
+
+
+class Noise(NamedTuple):
+    sigma: float
+    odds: float  # Against being an inlier, for a row with no residual.
+
+
+@inlined
+def _ball(radius: float, dim: int) -> float:
+    """Its volume, over the Gaussian's normalising constant, for a radius in sigmas."""
+    return math.exp(dim * math.log(radius / math.sqrt(2.0)) - math.lgamma(0.5 * dim + 1.0))
+
+
+@helper
+def estimate_noise(
+    squares: Vector, counts: Vector, dim: int, dof: int, start: Noise, least: float, most: float, extent: float
+) -> Noise:
+    """Each row stands for `counts` of them. Sigma stays between `least` and `most`."""
+    residuals, copies = packs(squares), packs(counts)
+    sigma, odds = maximum(start.sigma, least), start.odds
+    ring_volume = _ball(RING_END, dim) - _ball(RING_START, dim)
+    for _ in range(MOST_STEPS):
+        rate = 0.5 / (sigma * sigma)
+        rows = inliers = spread = ring = splat(0.0)
+        for j in range(len(residuals)):
+            x = minimum(residuals[j] * rate, RING_END**2)
+            peak = decay(x)
+            share = copies[j] * peak / (peak + odds)
+            rows += copies[j]
+            inliers += share
+            spread += share * x
+            ring += where((x > 0.5 * RING_START**2) & (x < 0.5 * RING_END**2), copies[j], 0.0)
+        support = maximum(total(inliers), 1e-3)
+        # The ring holds few rows, so the outliers at large act as a prior worth one more.
+        overall = (maximum(total(rows) - support, 0.0) + 0.5) / _ball(maximum(extent / sigma, RING_END), dim)
+        last, last_odds = sigma, odds
+        odds = maximum((total(ring) + 1.0) / (ring_volume + 1.0 / overall) / support, 1e-25)
+        sigma *= math.sqrt(2.0 * total(spread) / maximum(support * dim - dof, 0.5))
+        sigma = maximum(minimum(sigma, most), least)
+        if abs(sigma - last) < T(16, 0.003) * last and abs(odds - last_odds) < 0.1 * odds:
+            break
+    return Noise(sigma, odds)
+
+
+@helper
+def quantum(squares: Vector, sigma: float, extent: float) -> float:
+    """The step of quantised residuals whose first layer is exact, or 0. Rounding hides their noise in that layer."""
+    gap = (LAYER_GAP * sigma) ** 2
+    nearest, exact, tied = math.inf, 0, 0
+    for i in range(len(squares)):
+        exact += squares[i] <= gap
+        nearest = minimum(where(squares[i] > gap, squares[i], math.inf), nearest)
+    if not 1.5 * gap < nearest < (LAYER_REACH * extent) ** 2:
+        return 0.0
+    for i in range(len(squares)):
+        tied += (squares[i] > gap) & (squares[i] < nearest * LAYER_THICKNESS)
+    return math.sqrt(nearest) if tied >= maximum(3.0, LAYER_SHARE * exact) else 0.0
