@@ -67,7 +67,9 @@ class Camera:
     def from_colmap(cls, camera: Any) -> "Camera":
         """From a pycolmap camera, or a dict with its `model` and `params`."""
         try:
-            kind, values = (camera["model"], camera["params"]) if isinstance(camera, Mapping) else (camera.model, camera.params)
+            kind, values = (
+                (camera["model"], camera["params"]) if isinstance(camera, Mapping) else (camera.model, camera.params)
+            )
         except (KeyError, AttributeError) as cause:
             raise ValueError("a COLMAP camera needs a model and params") from cause
         name, params = getattr(kind, "name", kind), as_real(values, "params").ravel()
@@ -162,6 +164,8 @@ def as_camera(camera: Any, name: str) -> Camera:
     try:
         if isinstance(camera, Mapping) and "K" in camera:
             return Camera(**camera)
-        return Camera.from_colmap(camera) if isinstance(camera, Mapping) or hasattr(camera, "params") else Camera(camera)
+        return (
+            Camera.from_colmap(camera) if isinstance(camera, Mapping) or hasattr(camera, "params") else Camera(camera)
+        )
     except (ValueError, TypeError) as cause:
         raise ValueError(f"{name}: {cause}") from cause

@@ -96,7 +96,11 @@ class Fit:
             if self.model is not None:
                 lines += [repr(self.model), f"{self.n_inliers} inliers of {len(self.inliers)}"]
                 lines[-1] += f", sigma {self.sigma:.3g}, threshold {self.threshold:.3g}"
-            lines += [f"{name}: {value!r}" for name in ("simpler", "alternative") if (value := getattr(self, name)) is not None]
+            lines += [
+                f"{name}: {value!r}"
+                for name in ("simpler", "alternative")
+                if (value := getattr(self, name)) is not None
+            ]
         if self.stopped_by:
             lines.append(f"{self.iterations} samples, stopped by {self.stopped_by}")
         return "Fit(" + "\n".join(lines).replace("\n", "\n    ") + ")"

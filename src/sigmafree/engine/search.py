@@ -23,7 +23,7 @@ from sigmafree.engine.stopping import clean_chance, draws_needed
 from sigmafree.engine.subsets import Room, minimise_near, room_for, select_near
 from sigmafree.engine.width import settle_width
 from sigmafree.jit.algebra import copy, pack_count
-from sigmafree.jit.arrays import Indices, Matrix, RandomState, Vector
+from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum
 from sigmafree.jit.tune import T
@@ -70,7 +70,14 @@ def _optimise(
         promise(geometry, rows, model, reach, 0.0, squares)
         last = found
         found = evaluate(
-            scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, width, scoring.settings, scratch.sorting
+            scoring.evaluate,
+            squares,
+            rows.weights,
+            geometry.dim,
+            geometry.dof,
+            width,
+            scoring.settings,
+            scratch.sorting,
         )
         if attempt and found.value < last.value:
             copy(scratch.before, model)
@@ -154,7 +161,14 @@ def search(
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:
                 found = evaluate(
-                    scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, width, scoring.settings, scratch.sorting
+                    scoring.evaluate,
+                    squares,
+                    rows.weights,
+                    geometry.dim,
+                    geometry.dof,
+                    width,
+                    scoring.settings,
+                    scratch.sorting,
                 )
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])

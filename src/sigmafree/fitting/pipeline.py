@@ -38,9 +38,22 @@ def _report(run: Run, degeneracy: Degeneracy | None) -> Fit:
         return _refuse(run, f"The best {problem.noun} has {inliers.sum()} inliers, and min_inliers is {least}.")
     model, sigma = problem.decode(run.vector), run.sigma * run.unit
     if degeneracy is None:
-        return Fit(Status.OK, "", model, inliers, residuals, sigma, threshold, run.odds, Uncertainty(run), **_effort(run))
+        return Fit(
+            Status.OK, "", model, inliers, residuals, sigma, threshold, run.odds, Uncertainty(run), **_effort(run)
+        )
     offers = {"simpler": degeneracy.simpler, "alternative": degeneracy.alternative}
-    return Fit(Status.DEGENERATE, degeneracy.reason, model, inliers, residuals, sigma, threshold, run.odds, **offers, **_effort(run))
+    return Fit(
+        Status.DEGENERATE,
+        degeneracy.reason,
+        model,
+        inliers,
+        residuals,
+        sigma,
+        threshold,
+        run.odds,
+        **offers,
+        **_effort(run),
+    )
 
 
 def _too_few(run: Run) -> str | Degeneracy:
@@ -51,11 +64,16 @@ def _too_few(run: Run) -> str | Degeneracy:
 
 
 def _nothing_found(run: Run) -> Fit:
-    problem, spent = run.problem, {"iterations": " in max_iterations", "time": " in time_limit"}.get(run.stopped_by or "", "")
+    problem, spent = (
+        run.problem,
+        {"iterations": " in max_iterations", "time": " in time_limit"}.get(run.stopped_by or "", ""),
+    )
     if run.options.verdict and (degeneracy := flat_rows(run)):
         return _refuse(run, degeneracy)
     if run.vector is None:
-        return _refuse(run, f"No sample gave a {problem.noun}{' within the constraints' * bool(run.constraints)}{spent}.")
+        return _refuse(
+            run, f"No sample gave a {problem.noun}{' within the constraints' * bool(run.constraints)}{spent}."
+        )
     return _refuse(run, f"No {problem.noun} found{spent} fits the rows better than chance.")
 
 
@@ -73,6 +91,8 @@ def fit_problem(problem: Problem, options: Options) -> Fit:
         return _nothing_found(run) if run.vector is None else _report(run, None)
     if run.vector is None or (problem.judged and log_false_alarms(run) > LOG_NFA_CUT):
         if degeneracy := problem.explain_failure(run):
-            return Fit.empty(Status.DEGENERATE, degeneracy.reason, problem.length, simpler=degeneracy.simpler, **_effort(run))
+            return Fit.empty(
+                Status.DEGENERATE, degeneracy.reason, problem.length, simpler=degeneracy.simpler, **_effort(run)
+            )
         return _nothing_found(run)
     return _report(run, flat_inliers(run) or problem.examine(run))

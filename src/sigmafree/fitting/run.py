@@ -76,7 +76,9 @@ class Run:
         iterations = problem.iterations if options.max_iterations is None else min(int(options.max_iterations), 2**62)
         if full and iterations:
             guesses += problem.starts(self)
-        self.stopped_by = self.search.run(Budget(iterations, float(options.confidence), full, full), guesses, self.deadline)
+        self.stopped_by = self.search.run(
+            Budget(iterations, float(options.confidence), full, full), guesses, self.deadline
+        )
         self._polish()
 
     def reconsider(self, guesses: list[Vector]) -> None:
@@ -103,7 +105,15 @@ class Run:
             refine.run(self.geometry, self.rows._replace(weights=consensus), vector, Loss(math.inf, math.inf), 20)
         least = self.problem.resolution
         self.sigma, self.odds, width = polish.run(
-            self.geometry, self.rows, self.counts, vector, found.scale, least, self.extent, self.threshold, how == "full"
+            self.geometry,
+            self.rows,
+            self.counts,
+            vector,
+            found.scale,
+            least,
+            self.extent,
+            self.threshold,
+            how == "full",
         )
         self.vector = vector
         self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))
@@ -113,7 +123,9 @@ class Run:
     def use_all_rows(self) -> None:
         """Refine on the rows that the working set left out: those beyond its size, and a regression's replicates."""
         problem, counts = self.problem, self.working.counts
-        if self.options.refine != "full" or not (problem.length > MOST_ROWS or (problem.replicated and counts.max() > 1)):
+        if self.options.refine != "full" or not (
+            problem.length > MOST_ROWS or (problem.replicated and counts.max() > 1)
+        ):
             return
         assert self.vector is not None
         weights = np.ones(problem.table.shape[1])

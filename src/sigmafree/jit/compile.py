@@ -4,9 +4,12 @@ import sys
 import typing
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
+from types import SimpleNamespace
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 from numba import njit, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
@@ -36,6 +39,26 @@ def signature_of(function: Callable[..., Any]) -> Any:
     return hints.pop("return")(*hints.values())
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """A helper is optimised and made machine code inside each kernel that links it, so not on its own as well."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        # Numba stores a function's environment in its machine code, of which there is none.
+        return SimpleNamespace(set_env=lambda _name, _environment: None)
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *rest)
+
+
 class _Helper(CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would compile once more for each literal argument.
@@ -47,7 +70,7 @@ class _Helper(CPUDispatcher):
 
 def _helper(function: Callable[P, R], inline: bool, allocates: bool = False) -> Callable[P, R]:
     options = {**OPTIONS, "nopython": True, "_nrt": allocates, "no_cpython_wrapper": True, "forceinline": inline}
-    return cast(Callable[P, R], _Helper(function, targetoptions=options))
+    return cast(Callable[P, R], _Helper(function, targetoptions=options, pipeline_class=_HelperCompiler))
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:

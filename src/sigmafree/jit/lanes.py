@@ -95,7 +95,9 @@ def _lifted(emit: Callable[..., Any]) -> Callable[..., Any]:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
-        lifted = [v if k in (_flags, types.boolean) else context.cast(builder, v, k, signature.return_type) for v, k in pairs]
+        lifted = [
+            v if k in (_flags, types.boolean) else context.cast(builder, v, k, signature.return_type) for v, k in pairs
+        ]
         return emit(builder, *lifted)
 
     return lower

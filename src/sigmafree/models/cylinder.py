@@ -56,7 +56,9 @@ class CylinderProblem(AxisProblem):
 
     @cached_property
     def geometry(self) -> Geometry:
-        solver, sample_size, solutions = (cylinder_from_normals, 2, 1) if len(self.table) > 3 else (cylinder_through, 5, 6)
+        solver, sample_size, solutions = (
+            (cylinder_from_normals, 2, 1) if len(self.table) > 3 else (cylinder_through, 5, 6)
+        )
         kernels = solver, measure, linearise, step
         return geometry_of(kernels, sample_size=sample_size, solutions=solutions, size=7, dim=1, dof=5)
 

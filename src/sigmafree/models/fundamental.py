@@ -73,7 +73,9 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
     # The epipole's sign must keep the matches on the side where they were.
     same = 0.0
     for column in range(3):
-        same += dot(cross(epipole, transposed(F)[column]), cross(triple_at(model, 9), transposed(matrix_at(model, 0))[column]))
+        same += dot(
+            cross(epipole, transposed(F)[column]), cross(triple_at(model, 9), transposed(matrix_at(model, 0))[column])
+        )
     put(moved, 0, flat(F) + times(epipole, 1.0 if same > 0.0 else -1.0))
 
 
@@ -92,7 +94,9 @@ class FundamentalProblem(MatchProblem):
     def geometry(self) -> Geometry:
         solver, sample_size, solutions = (seven_point, 7, 3) if self.minimal else (eight_point, 8, 1)
         kernels, constants = (solver, measure_oriented, linearise, step), (0.0, *PIXEL_METRICS)
-        return geometry_of(kernels, sample_size=sample_size, solutions=solutions, size=12, dim=1, dof=7, constants=constants)
+        return geometry_of(
+            kernels, sample_size=sample_size, solutions=solutions, size=12, dim=1, dof=7, constants=constants
+        )
 
     def decode(self, vector: Vector) -> "Fundamental":
         matrix = into_frame(self.frame, 2).T.dot(vector[:9].reshape(3, 3)).dot(into_frame(self.frame, 0))

@@ -67,7 +67,9 @@ class AxisProblem(PointProblem):
     def decode_axis(self, vector: Vector) -> tuple[Array, Array]:
         """The point nearest the middle of the data, and the direction."""
         point, direction = vector[:3], vector[3:6]
-        return self.restored(point - point.dot(direction) * direction), direction[: self.dim] * leading_positive(direction)
+        return self.restored(point - point.dot(direction) * direction), direction[: self.dim] * leading_positive(
+            direction
+        )
 
     def encode(self, model: Any) -> Vector:
         direction = self.padded(model.direction) / np.linalg.norm(model.direction)

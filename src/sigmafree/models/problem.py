@@ -72,7 +72,9 @@ def sides_of(*sides: tuple[int, int, int]) -> IndexMatrix:
     return np.array(sides, np.int64)
 
 
-def matched(first: Any, second: Any, names: tuple[str, str], widths: tuple[tuple[int, ...], ...]) -> tuple[Array, Array]:
+def matched(
+    first: Any, second: Any, names: tuple[str, str], widths: tuple[tuple[int, ...], ...]
+) -> tuple[Array, Array]:
     first, second = as_rows(first, names[0], widths[0]), as_rows(second, names[1], widths[1])
     require_length(second, names[1], len(first), names[0])
     return first, second
@@ -121,7 +123,9 @@ class Problem(ABC):
     def resolution(self) -> float:
         """The least noise that the caller's floats can show, in the kernels' units."""
         shifts, scales = self.frame[:2].tolist()
-        return self.extent * (1e-13 + 4e-16 * max(abs(shift) / scale for shift, scale in zip(shifts, scales, strict=True)))
+        return self.extent * (
+            1e-13 + 4e-16 * max(abs(shift) / scale for shift, scale in zip(shifts, scales, strict=True))
+        )
 
     @cached_property
     @abstractmethod

@@ -84,7 +84,9 @@ class RelativePoseProblem(MatchProblem):
 
     @cached_property
     def geometry(self) -> Geometry:
-        geometry = geometry_of((five_point, measure, linearise, step), sample_size=5, solutions=10, size=12, dim=1, dof=5)
+        geometry = geometry_of(
+            (five_point, measure, linearise, step), sample_size=5, solutions=10, size=12, dim=1, dof=5
+        )
         return geometry._replace(constants=np.array([PT(70, FORGIVEN_PARALLAX) * self.extent, *self.metrics]))
 
     def decode(self, vector: Vector) -> "RelativePose":

@@ -1,5 +1,6 @@
 """Similarities and rigid motions. The vector is R, t and the scale in 3D; a 2D problem lies in the plane z = 0."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,17 +10,27 @@ from numpy.typing import ArrayLike
 
 from sigmafree.checks import as_rows
 from sigmafree.engine.interfaces import Geometry
-from sigmafree.jit.algebra import Triple, along, apply, cross, dot, flat, matrix_at, minus, put, rotated, times, triple_at
+from sigmafree.jit.algebra import (
+    Triple,
+    along,
+    apply,
+    cross,
+    dot,
+    flat,
+    matrix_at,
+    minus,
+    put,
+    rotated,
+    times,
+    triple_at,
+)
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.jit.tune import PT
 from sigmafree.models.base import Model
 from sigmafree.models.problem import Flat, Problem, geometry_of, matched, sides_of
 from sigmafree.rows.working_set import OWN_SCALE, SHARED_SCALE
 from sigmafree.solvers.triangles import similar_triangles
-
-import math
 
 SCALE_DIRECTION = 6
 FREE = {2: (2, 3, 4), 3: (0, 1, 2, 3, 4, 5)}  # Of three angles, three shifts and the scale.

@@ -52,7 +52,9 @@ class ScaleFree(Score):
             settings = np.array((1.0, 0.0, PT(31, PRIOR_SCALE) ** 2, PT(32, ROUNDING) ** 2))
         else:
             settings = np.array((self.prior[0], self.prior[1] / unit**2, 0.0, 0.0))
-        first, least = (widths[0] * extent, widths[1] * extent) if self.half_width is None else (self.half_width / unit, 0.0)
+        first, least = (
+            (widths[0] * extent, widths[1] * extent) if self.half_width is None else (self.half_width / unit, 0.0)
+        )
         return Scoring(sweep.address, settings, first, least, REACH * math.sqrt(dim), extent)
 
     def evaluate(self, residuals: ArrayLike, dim: int | None = None, dof: int = 0) -> Evaluation:

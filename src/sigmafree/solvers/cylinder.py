@@ -83,5 +83,7 @@ def cylinder_through(rows: Matrix, samples: IndexMatrix, constants: Vector, work
             across = cross(chords[i], d)
             c = along(c, duals[i], 0.5 * dot(across, across))
         back, radius = transposed(axes), sqrt(dot(c, c))
-        found = emit(models, found, samples, radius > 0.0, along(origin, apply(back, c), splat(1.0)) + apply(back, d) + (radius,))
+        found = emit(
+            models, found, samples, radius > 0.0, along(origin, apply(back, c), splat(1.0)) + apply(back, d) + (radius,)
+        )
     return found

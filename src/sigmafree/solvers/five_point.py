@@ -33,7 +33,28 @@ from sigmafree.solvers.seven_point import epipolar_basis, inner
 # rising powers of z.
 LINEAR = "xyzw"
 QUADRATIC = ["".join(pair) for pair in combinations_with_replacement(LINEAR, 2)]
-CUBIC = "xxx yyy xxy xyy xxz xxw yyz yyw xyz xyw xww xzw xzz yww yzw yzz www zww zzw zzz".split()
+CUBIC = [
+    "xxx",
+    "yyy",
+    "xxy",
+    "xyy",
+    "xxz",
+    "xxw",
+    "yyz",
+    "yyw",
+    "xyz",
+    "xyw",
+    "xww",
+    "xzw",
+    "xzz",
+    "yww",
+    "yzw",
+    "yzz",
+    "www",
+    "zww",
+    "zzw",
+    "zzz",
+]
 
 
 def _product_table(terms: Any, products: list[str]) -> Any:

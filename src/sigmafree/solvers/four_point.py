@@ -1,9 +1,8 @@
 """A homography from four matches, by a change of projective basis (Hartley and Zisserman 2004, chapter 2)."""
 
-from sigmafree.jit.algebra import apply, cofactors, dot, flat, product, times, transposed
+from sigmafree.jit.algebra import Triple, apply, cofactors, dot, flat, product, times, transposed
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Vector
 from sigmafree.jit.compile import inlined, kernel
-from sigmafree.jit.algebra import Triple
 from sigmafree.jit.lanes import bits
 from sigmafree.solvers.batch import emit, pick_ray
 

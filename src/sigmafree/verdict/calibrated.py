@@ -81,7 +81,9 @@ def examine_pose(run: "Run") -> Degeneracy | None:
     if plane is None:
         return None
     stretch = np.linalg.svd(plane.H, compute_uv=False)
-    if 1 - stretch[2] / stretch[0] < NEARLY_A_ROTATION * plane.noise / run.extent**2 and (rotation := _as_rotation(run, plane)):
+    if 1 - stretch[2] / stretch[0] < NEARLY_A_ROTATION * plane.noise / run.extent**2 and (
+        rotation := _as_rotation(run, plane)
+    ):
         epipoles = [vector[9:] for vector in with_parallax(run, rotation)]
         run.reconsider([np.concatenate((rotation.H.ravel(), sign * t)) for t in epipoles for sign in (1, -1)])
         return None if shows_parallax(run, rotation) else Degeneracy(NO_TRANSLATION, Rotation(rotation.H))

@@ -56,7 +56,9 @@ def dominant_plane(run: "Run") -> Plane | None:
     if len(inliers) < geometry.sample_size:
         return None
     witnesses = Rows(*subset.run(run.rows, inliers[:: -(-len(inliers) // WITNESSES)].copy(), True))
-    search = _search(run, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False))
+    search = _search(
+        run, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False)
+    )
     H = search.best
     if H is None or search.progress.best.value < PT(71, DOMINANT) * witnesses.length:
         return None
@@ -70,7 +72,9 @@ def dominant_plane(run: "Run") -> Plane | None:
 def exact_plane(run: "Run") -> Plane | None:
     """A homography that holds most rows exactly. On such rows the solvers have no solution to give."""
     noise = 1e-6 * run.extent
-    search = _search(run, homography_geometry(), run.rows, noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False))
+    search = _search(
+        run, homography_geometry(), run.rows, noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False)
+    )
     if search.best is None:
         return None
     plane = plane_of(run, search.best.reshape(3, 3), noise)
@@ -94,7 +98,9 @@ def with_parallax(run: "Run", plane: Plane) -> list[Vector]:
     # Rows are in order of their priors, so tickets that thin out along them favour the likely ones.
     tickets = (np.linspace(0, 1, 4 * len(off), endpoint=False) ** PT(74, 3.0) * len(off)).astype(np.int64)
     drawing = uniform_drawing()._replace(table=tickets)
-    best = _search(run, geometry, rows, PT(75, 1.5) * run.cut, drawing, Budget(int(PT(76, PARALLAX_DRAWS)), 0.999, True, False)).best
+    best = _search(
+        run, geometry, rows, PT(75, 1.5) * run.cut, drawing, Budget(int(PT(76, PARALLAX_DRAWS)), 0.999, True, False)
+    ).best
     return [] if best is None else [best]
 
 

@@ -60,7 +60,9 @@ def significance(geometry: Geometry, squares: Vector, points: IndexMatrix, scram
     return most_significant_band(geometry, once, extent, scrambled).log_nfa
 
 
-def log_false_alarms(run: "Run", among: Indices | None = None, slack: int = 0, unrelated: Matrix | None = None) -> float:
+def log_false_alarms(
+    run: "Run", among: Indices | None = None, slack: int = 0, unrelated: Matrix | None = None
+) -> float:
     """Of the run's answer: on all rows, or `among` some, any `slack` of which it could fit freely.
 
     `unrelated` are rows that owe nothing to the model. For matches they default to scrambled ones.
@@ -69,7 +71,9 @@ def log_false_alarms(run: "Run", among: Indices | None = None, slack: int = 0, u
     geometry, squares, points, second = run.geometry, run.squares(), run.points, run.problem.second
     if unrelated is None and second is not None:
         unrelated = scramble.run(run.rows, second, run.random)
-    null = NO_VALUES if unrelated is None else measure_all.run(geometry.measure, run.vector, geometry.constants, unrelated)
+    null = (
+        NO_VALUES if unrelated is None else measure_all.run(geometry.measure, run.vector, geometry.constants, unrelated)
+    )
     if among is not None:
         geometry = geometry._replace(sample_size=slack, dof=slack, solutions=1)
         squares, points = squares[among], points.take(among, axis=1)
