@@ -4,6 +4,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from sigmafree.custom.protocol import custom_problem
 from sigmafree.fitting.options import OPTION_NAMES, Options
 from sigmafree.fitting.pipeline import fit_problem
 from sigmafree.models.absolute_pose import AbsolutePose
@@ -24,14 +25,16 @@ from sigmafree.result import Fit
 def pose_problem(model: Any, arrays: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Problem, Options]:
     """Check a call's arguments. Keywords that are not options belong to the model, which refuses any it lacks."""
     own = {name: keywords.pop(name) for name in keywords.keys() - OPTION_NAMES}
-    if not (isinstance(model, type) and issubclass(model, Model)):
-        raise ValueError(f"model must be a model class, such as sigmafree.Plane, not {model!r}")
-    return model.problem(*arrays, **own), Options(**keywords)
+    if isinstance(model, type) and issubclass(model, Model):
+        return model.problem(*arrays, **own), Options(**keywords)
+    return custom_problem(model, *arrays, **own), Options(**keywords)
 
 
 def fit(model: Any, *arrays: Any, **options: Any) -> Fit:
     """Fit a model class, ours or your own, to the arrays (and cameras) that its own `fit_` call takes."""
-    return fit_problem(*pose_problem(model, arrays, options))
+    result = fit_problem(*pose_problem(model, arrays, options))
+    result.data = arrays
+    return result
 
 
 def fit_line(points: ArrayLike, **options: Any) -> Fit:
@@ -56,7 +59,7 @@ def fit_sphere(points: ArrayLike, **options: Any) -> Fit:
 
 def fit_cylinder(points: ArrayLike, normals: ArrayLike | None = None, **options: Any) -> Fit:
     """A `Cylinder` through (N, 3) points. With `normals`, a sample has two points in place of five."""
-    return fit(Cylinder, points, normals, **options)
+    return fit(Cylinder, points, *() if normals is None else (normals,), **options)
 
 
 def fit_linear(X: ArrayLike, y: ArrayLike, **options: Any) -> Fit:

@@ -1,6 +1,6 @@
 """The names that `import sigmafree` gives."""
 
-from sigmafree import samplers, scores
+from sigmafree import metrics, samplers, scores
 from sigmafree.api import (
     fit,
     fit_absolute_pose,
@@ -70,6 +70,7 @@ __all__ = [
     "fit_rigid",
     "fit_similarity",
     "fit_sphere",
+    "metrics",
     "ransac_1981",
     "samplers",
     "scores",

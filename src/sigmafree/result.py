@@ -41,6 +41,7 @@ class Fit:
     score: float = -math.inf
     iterations: int = 0
     stopped_by: str | None = None
+    data: tuple[Any, ...] = ()  # The caller's own arrays, for `plot`.
     version: int = field(default=FORMAT_VERSION, kw_only=True)
 
     @classmethod
@@ -79,6 +80,15 @@ class Fit:
         shapes = {name: np.shape(offset) for name, offset in self.model.offsets_from(self.model).items()}
         parts = np.split(errors, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
         return {name: part.reshape(shape)[()] for (name, shape), part in zip(shapes.items(), parts, strict=True)}
+
+    def plot(self, *arrays: Any, **options: Any) -> Any:
+        """A figure of the data with the model, and of the residuals. After unpickling, give the arrays again."""
+        from sigmafree.plot import plot_fit
+
+        return plot_fit(self, *(arrays or self.data), **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"data": ()}
 
     def to_dict(self, rows: bool = True) -> dict[str, Any]:
         """Plain data, with None for what is not finite. `rows=False` leaves out the fields that have one entry a row."""

@@ -14,6 +14,7 @@ from sigmafree.jit.tune import T
 
 BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
 LEAST_DAMPING = 1e-10
+GAUGE_DAMPING = 1e-5  # For models with more parameters than degrees of freedom, whose spare directions must stay still.
 CONVERGED = 0.01  # Stop at a step of a tenth of a standard error.
 
 
@@ -141,7 +142,8 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
     terms, system, trial_system, factor = work.terms, work.systems[0], work.systems[1], work.systems[2]
     delta, trial, robust = work.delta, work.trial, work.robust
     fill(delta, 0.0)
-    sums, damping = Sums(math.inf, 0.0, 0.0, 0.0), LEAST_DAMPING
+    least = GAUGE_DAMPING if len(geometry.free) > geometry.dof else LEAST_DAMPING
+    sums, damping = Sums(math.inf, 0.0, 0.0, 0.0), least
     copy(model, trial)
     for iteration in range(iterations + 1):
         better = False
@@ -155,10 +157,12 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
                 if settled and geometry.refit:
                     return
         if geometry.refit:
-            if not (better and refit(geometry.refit, model, geometry.constants, rows.values, robust, trial)):
+            if not (
+                better and refit(geometry.refit, model, geometry.constants, rows.values, robust[: rows.length], trial)
+            ):
                 return
             continue
-        damping = maximum(damping * 0.03, LEAST_DAMPING) if better else maximum(damping * 30.0, T(60, 1e-4))
+        damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, T(60, 1e-4))
         # Reweighting alone creeps: it overstates the Hessian by this ratio.
         boost = sums.weight / maximum(sums.curvature, T(61, 0.6) * sums.weight) if better else 1.0
         if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > T(62, CONVERGED) * sums.spread:

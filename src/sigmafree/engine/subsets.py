@@ -51,7 +51,8 @@ def minimise_near(
     """Improve `model` on the rows within the loss's cut: as many of them as there is room for."""
     count = select_near(rows.length, squares, loss.cut, room.rows.length, room.chosen)
     take(rows, room.chosen[:count], room.rows)
-    minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, iterations, room.work)
+    if count:
+        minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, iterations, room.work)
 
 
 @helper

@@ -12,7 +12,7 @@ from sigmafree.fitting.callbacks import call, handle_of
 from sigmafree.fitting.options import Options
 from sigmafree.jit.algebra import dot, triple_at
 from sigmafree.jit.arrays import Vector
-from sigmafree.jit.compile import helper, kernel, stage
+from sigmafree.jit.compile import callback, helper, kernel
 from sigmafree.models.problem import Problem
 
 # Positions in `limits`. AXIS and RADIUS hold where the model's vector has them, or -1.
@@ -32,7 +32,7 @@ def within_limits(model: Vector, limits: Vector) -> bool:
     return _within(model, limits)
 
 
-@stage
+@callback
 def within_limits_and_accepted(model: Vector, limits: Vector) -> bool:
     if not _within(model, limits):
         return False
@@ -68,18 +68,17 @@ def _range(problem: Problem, options: Options) -> list[float]:
 
 class Constraints:
     def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.accept = problem, options.accept
+        self.problem, self.tests = problem, [test for test in (problem.validity, options.accept) if test is not None]
         self.limits = np.array([*_cone(problem, options), *_range(problem, options), handle_of(self)], float)
 
     def accepts(self, vector: Vector) -> bool:
-        return self.accept is None or bool(self.accept(self.problem.decode(vector)))
+        return all(test(self.problem.decode(vector)) for test in self.tests)
 
     def applied(self, geometry: Geometry) -> Geometry:
-        test = within_limits if self.accept is None else within_limits_and_accepted
+        test = within_limits_and_accepted if self.tests else within_limits
         return geometry._replace(admits=test.address, limits=self.limits)
 
 
 def constraints_of(problem: Problem, options: Options) -> Constraints | None:
-    if options.direction is None and options.max_angle is None and options.radius is None and options.accept is None:
-        return None
-    return Constraints(problem, options)
+    unlimited = options.direction is None and options.max_angle is None and options.radius is None
+    return None if unlimited and options.accept is None and problem.validity is None else Constraints(problem, options)

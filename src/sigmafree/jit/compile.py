@@ -102,13 +102,13 @@ def _announce() -> None:
 class Kernel(Generic[P, R]):
     """A function compiled on first use for the types that it is annotated with, and cached on disk."""
 
-    def __init__(self, function: Callable[P, R], allocates: bool) -> None:
-        self.function, self.allocates = function, allocates
+    def __init__(self, function: Callable[P, R], allocates: bool, nogil: bool = True) -> None:
+        self.function, self.options = function, {"_nrt": allocates, "nogil": nogil, **OPTIONS}
         update_wrapper(self, function)
 
     @cached_property
     def run(self) -> Callable[P, R]:
-        dispatcher = njit(self.function, nogil=True, _nrt=self.allocates, **OPTIONS)
+        dispatcher = njit(self.function, **self.options)
         dispatcher._cache = cache_for(self.function)
         dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
@@ -131,3 +131,8 @@ def kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def stage(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel that may allocate: one step of a fit, called from Python."""
     return Kernel(function, allocates=True)
+
+
+def callback(function: Callable[P, R]) -> Kernel[P, R]:
+    """A kernel that calls into Python with `objmode`, which takes the GIL for that long."""
+    return Kernel(function, allocates=True, nogil=False)

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -93,6 +94,8 @@ class Problem(ABC):
     compact = False  # Whether the structure may be a small part of the space.
     judged = True  # Whether a model must beat chance.
     replicated = False  # Whether a repeated row is more evidence in the final fit.
+    has_covariance = True
+    validity: Callable[[Any], bool] | None = None  # A test in Python that every model must pass.
     axis: int | None = None  # Where the model's vector holds a direction, and a radius, that can be constrained.
     radius: int | None = None
 

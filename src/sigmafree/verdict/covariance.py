@@ -52,7 +52,7 @@ def _slopes(run: "Run") -> Array:
 
 def _covariance(run: "Run") -> Matrix | None:
     assert run.vector is not None
-    if not len(run.geometry.free):
+    if not run.problem.has_covariance:
         return None
     system, weight, curvature, spread = information.run(run.geometry, run.final_rows, run.vector, run.loss)
     lower, slopes = np.tril(system[:-1]), _slopes(run)
@@ -60,6 +60,9 @@ def _covariance(run: "Run") -> Matrix | None:
     freedom = max(len(run.inliers()) * run.geometry.dim - run.geometry.dof, 0)
     if not (curvature > 0 and freedom and scale.min() > 0):
         return np.full((len(slopes),) * 2, np.nan)
-    inverse = np.linalg.pinv((lower + np.tril(lower, -1).T) / np.outer(scale, scale), 1e-15, hermitian=True)
+    # A model with more parameters than degrees of freedom has directions that change nothing.
+    strengths, directions = np.linalg.eigh(lower / np.outer(scale, scale))
+    kept = slice(-run.geometry.dof, None)
+    root = (slopes / scale) @ directions[:, kept] / np.sqrt(np.maximum(strengths[kept], 1e-16))
     variance = spread * weight / curvature**2 * (1 + run.geometry.dof / freedom)
-    return variance * (slopes / scale) @ inverse @ (slopes / scale).T
+    return variance * root @ root.T

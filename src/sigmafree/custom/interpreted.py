@@ -1,0 +1,117 @@
+"""A user's model in plain NumPy. The engine's vector is just the model's number in a list."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmafree.custom import bridge
+from sigmafree.custom.problem import NUDGE, CustomProblem, is_valid
+from sigmafree.engine.interfaces import Geometry
+from sigmafree.fitting.callbacks import handle_of
+from sigmafree.jit.arrays import Array, IndexMatrix, Matrix, Tensor, Vector
+from sigmafree.models.problem import geometry_of
+
+MOST_SOLUTIONS = 64
+
+
+class Entry(NamedTuple):
+    model: Any
+    sample: Array | None = None  # The rows that it was solved from, and which of their solutions it is.
+    branch: int = 0
+
+
+class InterpretedProblem(CustomProblem):
+    """Refinement moves the model's `parameters` if it has them, or else calls its `least_squares`.
+
+    A model with neither is refined through its solver: the sample's coordinates are its parameters.
+    """
+
+    def __init__(self, kind: Any, arrays: tuple[Any, ...]) -> None:
+        super().__init__(kind, arrays)
+        self.entries: list[Entry] = []
+        self.parametrised = self.has_covariance = hasattr(kind, "from_parameters")
+        self.refits = hasattr(kind, "least_squares") and not self.parametrised
+        self._nudged: tuple[float, list[tuple[Any, float]]] = (-1, [])
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        directions = 0 if self.refits else self.kind.sample_size * len(self.table)
+        if self.parametrised and self.example is not None:
+            directions = np.size(self.example.parameters)
+        kernels = bridge.solve, bridge.measure, bridge.linearise, bridge.step
+        geometry = geometry_of(kernels, sample_size=self.kind.sample_size, size=1, dim=self.dim, dof=directions)
+        refit = bridge.refit.address if self.refits else 0
+        return geometry._replace(
+            refit=refit, solutions=MOST_SOLUTIONS, dof=self.dof, constants=np.array([handle_of(self)])
+        )
+
+    def _number(self, entry: Entry) -> int:
+        self.entries.append(entry)
+        return len(self.entries) - 1
+
+    def decode(self, vector: Vector) -> Any:
+        return self.entries[int(vector[0])].model
+
+    def encode(self, model: Any) -> Vector:
+        return np.array([self._number(Entry(model))], float)
+
+    def solve(self, rows: Matrix, samples: IndexMatrix, models: Matrix) -> int:
+        first = len(self.entries)
+        for sample in rows[:, samples].swapaxes(0, 1):
+            found = self.models_of(sample)
+            if len(found) > MOST_SOLUTIONS:
+                raise ValueError(f"{self.noun}.from_sample gave {len(found)} models; the limit is {MOST_SOLUTIONS}")
+            self.entries += [Entry(model, sample, branch) for branch, model in enumerate(found)]
+        count = len(self.entries) - first
+        models[:count, 0] = range(first, first + count)
+        return count
+
+    def measure(self, number: float, rows: Matrix, first: int, end: int, squares: Vector) -> None:
+        errors = self.errors(self.entries[int(number)].model, self.arrays(rows[:, first:end]))
+        if len(errors) == 1:
+            np.square(errors[0], out=squares[first:end], dtype=float)
+        else:
+            np.einsum("ij,ij->j", errors, errors, out=squares[first:end], dtype=float)
+
+    def _moved(self, entry: Entry, delta: Vector) -> Entry:
+        """The entry itself, if the move leaves no valid model."""
+        if self.parametrised:
+            parameters = np.asarray(entry.model.parameters)
+            model = self.kind.from_parameters(parameters + delta.reshape(parameters.shape))
+            return Entry(model) if is_valid(model) else entry
+        if entry.sample is None:
+            return entry
+        sample = entry.sample + delta.reshape(entry.sample.shape)
+        models = self.models_of(sample)
+        return Entry(models[entry.branch], sample, entry.branch) if entry.branch < len(models) else entry
+
+    def _neighbours(self, number: float) -> list[tuple[Any, float]]:
+        """The model nudged along each direction, and by how much. Every block of rows asks for the same ones."""
+        if self._nudged[0] != number:
+            entry = self.entries[int(number)]
+            if self.parametrised:
+                sizes = np.abs(np.ravel(entry.model.parameters))
+                sizes = np.maximum(sizes, 1e-3 * sizes.max() or 1.0)
+            else:
+                sizes = np.repeat(self.frame[3] + 1e-3 * np.abs(self.frame[2]), self.kind.sample_size)
+            nudged = [(self._moved(entry, delta).model, delta.sum()) for delta in np.diag(NUDGE * sizes)]
+            self._nudged = number, nudged
+        return self._nudged[1]
+
+    def linearise(self, number: float, rows: Matrix, first: int, end: int, out: Tensor) -> None:
+        arrays = self.arrays(rows[:, first:end])
+        out[0, :, : end - first] = errors = self.errors(self.entries[int(number)].model, arrays)
+        for direction, (model, nudge) in enumerate(() if self.refits else self._neighbours(number)):
+            with np.errstate(invalid="ignore"):
+                out[1 + direction, :, : end - first] = (self.errors(model, arrays) - errors) / nudge
+
+    def step(self, number: float, delta: Vector) -> int:
+        return self._number(self._moved(self.entries[int(number)], delta))
+
+    def refit(self, rows: Matrix, weights: Vector) -> int:
+        used = weights.nonzero()[0]
+        if len(used) < self.kind.sample_size:
+            return -1
+        model = self.kind.least_squares(*self.arrays(rows.take(used, axis=1)), weights[used])
+        return self._number(Entry(model)) if model is not None and is_valid(model) else -1
