@@ -63,7 +63,7 @@ def _reweight(geometry: Geometry, terms: Tensor, weights: Vector, loss: Loss, ro
         for c in range(geometry.dim):
             square += lanes[0, c, j] * lanes[0, c, j]
         inside = square < limit
-        square = where(inside, square, limit)
+        square = where(inside, square, limit if limit < math.inf else 0.0)
         fall = decay(square * rate)
         cost += priors[j] * ((1.0 - fall) / rate if rate else square)
         w = where(inside, priors[j] * fall, 0.0)

@@ -21,7 +21,7 @@ from sigmafree.engine.least_squares import Loss
 from sigmafree.engine.screen import promise
 from sigmafree.engine.stopping import clean_chance, draws_needed
 from sigmafree.engine.subsets import Room, minimise_near, room_for, select_near
-from sigmafree.engine.width import settle_width
+from sigmafree.engine.width import settle_width, width_in_scales
 from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
@@ -106,7 +106,7 @@ def _adopt(
     squares = scratch.squares[: rows.length]
     band = most_significant_band(geometry, squares, scoring.extent, squares[:0])
     if scoring.least_width:
-        scale = band.scale if band.log_nfa < 0.0 else scoring.width / T(2, 14.0)
+        scale = band.scale if band.log_nfa < 0.0 else scoring.width / width_in_scales(geometry.dim)
         width, found = settle_width(
             scoring, scratch.squares, rows.weights, geometry.dim, geometry.dof, scale, scratch.sorting
         )

@@ -17,13 +17,18 @@ MOST_STEPS = 60
 
 
 @helper
+def width_in_scales(dim: int) -> float:
+    return T(2, 1.5) * math.exp(0.5 + 1.0 / dim) / math.sqrt(2 / math.pi)
+
+
+@helper
 def settle_width(
     scoring: Scoring, squares: Vector, weights: Vector, dim: int, dof: int, scale: float, work: Matrix
 ) -> tuple[float, Evaluation]:
     """The half-width reached from a noise scale that is too large, and the score there."""
     width, found = math.inf, Evaluation(-math.inf, 0.0, scale)
     for _ in range(MOST_STEPS):
-        wanted = maximum(T(2, WIDTH_IN_SCALES) * found.scale, scoring.least_width)
+        wanted = maximum(width_in_scales(dim) * found.scale, scoring.least_width)
         if not wanted < 0.95 * width:
             break
         width = wanted

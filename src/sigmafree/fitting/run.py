@@ -56,7 +56,8 @@ class Run:
 
     def arrange(self) -> None:
         """Weigh and order the working set. It must hold a sample at least."""
-        problem, working, sampler = self.problem, self.working, self.options.sampler or DEFAULT_SAMPLER
+        problem, working = self.problem, self.working
+        self.sampler = sampler = (self.options.sampler or DEFAULT_SAMPLER).for_run(self)
         priors, sure = sampler.priors(problem, working), int(PT(33, 3) * self.geometry.sample_size)
         values, weights, counts, self.points, order, masses = arrange.run(
             problem.table, working.chosen, working.counts, working.points, priors, sure

@@ -1,6 +1,7 @@
 """What all samplers share."""
 
 from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +11,16 @@ from sigmafree.jit.compile import inlined
 from sigmafree.jit.random import below
 from sigmafree.models.problem import Problem, WorkingSet
 
+if TYPE_CHECKING:
+    from sigmafree.fitting.run import Run
+
 
 class Sampler(ABC):
     """Chooses the minimal samples."""
+
+    def for_run(self, run: "Run") -> "Sampler":
+        """The sampler that serves this run, which keeps it. One with state returns a new object."""
+        return self
 
     def priors(self, problem: Problem, working: WorkingSet) -> Vector:
         """How likely each row of the working set is to be an inlier. The score and the final fit weigh rows by it."""

@@ -73,7 +73,7 @@ def chance(table: Indices, settings: Vector, squares: Vector, cut: float, sample
             hits += hit
             inliers += hit & (ticket == 0 or table[ticket] != table[ticket - 1])
         start = int(settings[pool])
-        if inliers and pool < T(52, 4):
+        if inliers and pool < T(52, 2):
             # Without replacement, as if every row had an inlier's average number of tickets.
             clean += clean_chance(inliers + 0.0, start * inliers / hits, sample_size)
     return float(minimum(clean / POOLS * (0.5 if len(table) > start else 1.0), T(53, 1.0)))

@@ -65,7 +65,7 @@ def _best_map(offsets: Any) -> Lanes:
     tolerance = stack_lanes(NEIGHBOURS)
     for k in range(NEIGHBOURS):
         length = offsets[k, 2] * offsets[k, 2] + offsets[k, 3] * offsets[k, 3] + offsets[k, 4] * offsets[k, 4]
-        tolerance[k] = 1.0 / (length * T(41, 0.25) ** 2)
+        tolerance[k] = 1.0 / (length * T(41, 0.33) ** 2)
     best = splat(0.0)
     for b in range(1, ANCHORS):
         for a in range(b):

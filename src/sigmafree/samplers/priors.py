@@ -29,10 +29,10 @@ def _add_rank_evidence(quality: Vector, ranking: Indices, strength: float, log_o
 def combine(length: int, votes: Vector, quality: Vector, ranking: Indices) -> Vector:
     """`votes`, or `quality` and its rising `ranking`, may be empty."""
     priors = np.empty(length)
-    fill(priors, T(44, -3.0) if len(votes) else 0.0)
+    fill(priors, T(44, -3.3) if len(votes) else 0.0)
     for i in range(len(votes)):
-        priors[i] += T(45, 1.3) * minimum(votes[i], T(47, 6.0))
-    _add_rank_evidence(quality, ranking, T(46, 1.0), priors)
+        priors[i] += T(45, 1.0) * minimum(votes[i], T(47, 6.0))
+    _add_rank_evidence(quality, ranking, T(46, 0.8), priors)
     for i in range(length):
         priors[i] = 1.0 / (1.0 + math.exp(-priors[i]))
     return priors
