@@ -1,0 +1,34 @@
+"""The commands, gathered."""
+
+from typing import Annotated
+
+import typer
+
+from sigmafree import __version__
+from sigmafree.cli.demo import demo
+from sigmafree.cli.warmup import warmup
+
+# Rich's help would take longer to import than all the rest.
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"sigmafree {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Robust model fitting with no threshold.
+
+    Exit codes: 0 a model, 1 no model, 2 bad input.
+    """
+
+
+for command in (demo, warmup):
+    app.command()(command)

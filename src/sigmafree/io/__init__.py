@@ -1,0 +1,1 @@
+"""Files in, and the same files out with rows chosen or labelled."""

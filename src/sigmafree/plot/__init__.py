@@ -1,0 +1,106 @@
+"""Pictures of a fit: the data with the model, and the residuals with the noise and the cut."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sigmafree.checks import as_real, as_rows, require_length
+from sigmafree.extras import require
+from sigmafree.io.atomic import replacing
+from sigmafree.models.absolute_pose import AbsolutePose
+from sigmafree.models.linear import Linear
+from sigmafree.plot.matches import draw_matches, draw_reprojection
+from sigmafree.plot.residuals import draw_residuals
+from sigmafree.plot.scene import Scene
+from sigmafree.plot.shapes import draw_points, draw_regression
+from sigmafree.result import Fit
+
+FORMATS = ".png", ".jpg", ".jpeg", ".pdf", ".svg"
+# Names from files are shown as they are, never read as mathematics.
+STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+
+
+def _blocks(arrays: Sequence[Any], rows: int | None) -> list[Any]:
+    """The first two arrays that have a row for each of the fit's, which leaves out cameras."""
+    if not arrays:
+        raise ValueError("give the arrays that were fitted: a stored fit does not keep them")
+    blocks = [as_rows(arrays[0], "the data", None).astype(float)]
+    require_length(blocks[0], "the data", len(blocks[0]) if rows is None else rows, "the fit")
+    if len(arrays) > 1 and arrays[1] is not None:
+        blocks.append(as_rows(arrays[1], "the second array", None).astype(float))
+        require_length(blocks[1], "the second array", len(blocks[0]), "the first")
+    return blocks
+
+
+def _draw_data(figure: Any, place: Any, scene: Scene, images: Sequence[Any] | None) -> None:
+    widths, model = [block.shape[1] for block in scene.blocks], next(iter(scene.models), None)
+    if isinstance(model, Linear) or widths[1:] == [1]:
+        draw_regression(figure.add_subplot(place), scene)
+    elif isinstance(model, AbsolutePose):
+        draw_reprojection(figure.add_subplot(place), scene)
+    elif widths == [2, 2]:
+        draw_matches(figure, place, scene, images and [as_real(image, "images") for image in images])
+    else:
+        solid = {"projection": "3d", "computed_zorder": False} if widths[0] > 2 else {}
+        draw_points(figure.add_subplot(place, **solid), scene)
+
+
+def _title(fits: list[Fit]) -> str:
+    if len(fits) != 1:
+        return f"{len(fits)} structures"
+    (fit,) = fits
+    found = f"{type(fit.model).__name__}: {fit.n_inliers:,} inliers of {len(fit.inliers):,}"
+    return found if fit else textwrap.fill(f"{fit.status}: {fit.reason}", 110)
+
+
+def plot_fit(
+    fit: Fit | Sequence[Fit],
+    *arrays: Any,
+    images: Sequence[Any] | None = None,
+    names: Sequence[str] | None = None,
+    figure: Any = None,
+) -> Any:
+    """Draw a fit, or the list that `find_all` returns, and return the Matplotlib figure.
+
+    Parameters
+    ----------
+    arrays
+        What was fitted. By default, the arrays that the fit remembers.
+    images
+        The two images that matches come from, to draw them on.
+    names
+        A name for each column, for the axes.
+    figure
+        A figure to draw in. By default pyplot makes one.
+    """
+    fits = [fit] if isinstance(fit, Fit) else list(fit)
+    arrays = arrays or tuple(getattr(fits[0], "data", None) or () if fits else ())
+    blocks = _blocks(arrays, len(fits[0].inliers) if fits else None)
+    scene = Scene([each for each in fits if each.model is not None], blocks, names)
+    wide = [block.shape[1] for block in blocks] == [2, 2]
+    with require("matplotlib", "plot").rc_context(STYLE), np.errstate(all="ignore"):
+        figure = require("matplotlib.pyplot", "plot").figure() if figure is None else figure
+        figure.set_layout_engine("constrained")
+        figure.set_size_inches(14 if wide else 11, 4.6 if wide else 5.2)
+        figure.suptitle(_title(fits), fontsize=12)
+        grid = figure.add_gridspec(1, 2, width_ratios=(2.8 if wide else 1.4, 1))
+        _draw_data(figure, grid[0] if scene.fits else grid[:], scene, images)
+        if scene.fits:
+            draw_residuals(figure.add_subplot(grid[1]), scene)
+    return figure
+
+
+def check_format(path: Path) -> None:
+    require("matplotlib", "plot")
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
+
+
+def save_plot(path: Path, fit: Fit | Sequence[Fit], *arrays: Any, **options: Any) -> None:
+    """`plot_fit` into a file, with no window."""
+    figure = plot_fit(fit, *arrays, figure=require("matplotlib.figure", "plot").Figure(), **options)
+    with replacing(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=110)

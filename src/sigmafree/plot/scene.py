@@ -1,0 +1,53 @@
+"""What every panel draws from."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sigmafree.jit.arrays import Array
+from sigmafree.result import Fit
+
+# Okabe and Ito's colours, which colour-blind readers tell apart.
+COLOURS = "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#7A4FA3", "#8C6D31"
+OUTLIER, MODEL, CUT = "#9A9A9A", "#111111", "#D55E00"
+MOST_DRAWN = 20_000
+
+
+def colour_of(structure: int) -> str:
+    return COLOURS[structure % len(COLOURS)]
+
+
+def thinned(rows: Array, most: int) -> Array:
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
+
+class Scene:
+    def __init__(self, fits: list[Fit], blocks: list[Array], names: Sequence[str] | None) -> None:
+        self.fits, self.blocks, self.names = fits, blocks, names
+        self.models = [fit.model for fit in fits]
+        finite = np.logical_and.reduce([np.isfinite(block).all(1) for block in blocks])
+        self.drawn = thinned(np.flatnonzero(finite), MOST_DRAWN)
+        self.members = [self.drawn[fit.inliers[self.drawn]] for fit in fits]
+        self.outliers = np.setdiff1d(self.drawn, np.concatenate([self.drawn[:0], *self.members]))
+
+    def structures(self) -> Iterator[tuple[Any, Array, str]]:
+        """Each model that has rows to show, with those rows and its colour."""
+        for index, (model, rows) in enumerate(zip(self.models, self.members, strict=True)):
+            if len(rows):
+                yield model, rows, colour_of(index)
+
+    def scatter(self, axes: Any, points: Array, outlier: str = OUTLIER, legend: bool = True) -> None:
+        size = float(np.clip(6000 / max(len(self.drawn), 1), 1.5, 24))
+        style = {"s": size, "linewidths": 0, "rasterized": True} | (
+            {"depthshade": False} if points.shape[1] == 3 else {}
+        )
+        axes.scatter(*points[self.outliers].T, color=outlier, label="outliers" if self.fits else "rows", **style)
+        for index, rows in enumerate(self.members):
+            label = "inliers" if len(self.fits) == 1 else f"structure {index + 1}" if index < len(COLOURS) else None
+            axes.scatter(*points[rows].T, color=colour_of(index), label=label, **style)
+        if legend:
+            axes.legend(loc="upper left" if points.shape[1] == 3 else "best", markerscale=(24 / size) ** 0.5)
+
+    def name(self, column: int, default: str) -> str:
+        return self.names[column] if self.names and column < len(self.names) else default
