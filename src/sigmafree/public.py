@@ -19,6 +19,7 @@ from sigmafree.api import (
 )
 from sigmafree.camera import Camera
 from sigmafree.fitting.options import ransac_1981
+from sigmafree.matching import match_images
 from sigmafree.models.absolute_pose import AbsolutePose
 from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.fundamental import Fundamental
@@ -70,6 +71,7 @@ __all__ = [
     "fit_rigid",
     "fit_similarity",
     "fit_sphere",
+    "match_images",
     "metrics",
     "ransac_1981",
     "samplers",

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.engine.interfaces import Geometry, Rows, admits, linearise, refit, step
-from sigmafree.jit.algebra import copy, decay, fill, pack_count
+from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
-from sigmafree.jit.compile import allocating, helper
-from sigmafree.jit.lanes import WIDTH, maximum, packs, splat, sqrt, total, where
+from sigmafree.jit.compile import allocating, helper, inlined
+from sigmafree.jit.lanes import WIDTH, Lanes, maximum, packs, splat, sqrt, total, where
 from sigmafree.jit.tune import T
 
 BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
@@ -19,7 +19,7 @@ CONVERGED = 0.01  # Stop at a step of a tenth of a standard error.
 
 
 class Loss(NamedTuple):
-    """Welsch's loss, flat beyond `cut`. An infinite width gives least squares."""
+    """Geman and McClure's loss, with its weight lowered to end at `cut`. An infinite width gives least squares."""
 
     width: float
     cut: float
@@ -52,23 +52,33 @@ def workspace(geometry: Geometry, length: int) -> Workspace:
     )
 
 
+@inlined
+def penalise(loss: Loss, square: Lanes, dim: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """A squared residual's cost, weight and curvature; and itself, made finite."""
+    rate, limit = 1.0 / (loss.width * loss.width), loss.cut * loss.cut
+    least = 1.0 / (1.0 + rate * limit) ** 2 if rate else 0.0
+    inside = square < limit
+    square = where(inside, square, limit if limit < math.inf else 0.0)
+    fall = 1.0 / (1.0 + square * rate)
+    weight = where(inside, maximum(fall * fall - least, 0.0), 0.0)
+    curvature = where(inside, weight - fall * fall * (1.0 - fall) * (4.0 / dim), 0.0)
+    return square * (fall - least), weight, curvature, square
+
+
 @helper
 def _reweight(geometry: Geometry, terms: Tensor, weights: Vector, loss: Loss, robust: Vector) -> Sums:
     """Scale a block of residuals and derivatives by the roots of their weights."""
     lanes, priors, kept = packs(terms), packs(weights), packs(robust)
-    rate, limit = 0.5 / (loss.width * loss.width), loss.cut * loss.cut
     cost = weight = curvature = spread = splat(0.0)
     for j in range(len(priors)):
         square = splat(0.0)
         for c in range(geometry.dim):
             square += lanes[0, c, j] * lanes[0, c, j]
-        inside = square < limit
-        square = where(inside, square, limit if limit < math.inf else 0.0)
-        fall = decay(square * rate)
-        cost += priors[j] * ((1.0 - fall) / rate if rate else square)
-        w = where(inside, priors[j] * fall, 0.0)
+        penalty, w, bent, square = penalise(loss, square, geometry.dim)
+        w *= priors[j]
+        cost += priors[j] * penalty
         weight += w
-        curvature += w - w * square * (2.0 * rate / geometry.dim)
+        curvature += priors[j] * bent
         spread += w * w * square
         kept[j] = w
         root = sqrt(w)
@@ -164,7 +174,7 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
             continue
         damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, T(60, 1e-4))
         # Reweighting alone creeps: it overstates the Hessian by this ratio.
-        boost = sums.weight / maximum(sums.curvature, T(61, 0.6) * sums.weight) if better else 1.0
+        boost = sums.weight / maximum(sums.curvature, T(61, 0.5) * sums.weight) if better else 1.0
         if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > T(62, CONVERGED) * sums.spread:
             return
         step(geometry.step, model, geometry.constants, delta, trial)

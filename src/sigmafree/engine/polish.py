@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sigmafree.engine.interfaces import Geometry, Rows, measure
-from sigmafree.engine.least_squares import Loss, minimise, normal_equations, workspace
+from sigmafree.engine.least_squares import Loss, minimise, normal_equations, penalise, workspace
 from sigmafree.engine.subsets import minimise_near, room_for
 from sigmafree.jit.algebra import decay, pack_count
 from sigmafree.jit.arrays import Matrix, Vector
@@ -18,22 +18,20 @@ MOST_ROUNDS = 10
 
 
 @helper
-def _best_width(squares: Vector, weights: Vector, dim: int, sigma: float) -> float:
-    """The Welsch width whose estimate has the least variance: wide for Gaussian noise, narrow for heavy tails."""
+def _best_width(squares: Vector, weights: Vector, dim: int, sigma: float, cut: float) -> float:
+    """The width whose estimate has the least variance: wide for Gaussian noise, narrow for heavy tails."""
     residuals, priors = packs(squares), packs(weights)
     best, least, width = T(20, 1.5) * sigma, math.inf, T(20, 1.5) * sigma
-    while width < T(21, 5.0) * sigma:
-        rate = 0.5 / (width * width)
+    while width < T(21, 7.0) * sigma:
         spread = curvature = splat(0.0)
         for j in range(len(residuals)):
-            x = minimum(residuals[j] * rate, 64.0)
-            w = priors[j] * decay(x)
-            spread += w * w * x
-            curvature += w - w * x * (2.0 / dim)
-        variance = total(spread) / (rate * maximum(total(curvature), 0.0) ** 2)
-        if variance < least * T(22, 1.0):
+            _, w, bent, square = penalise(Loss(width, cut), residuals[j], dim)
+            spread += priors[j] * priors[j] * w * w * square
+            curvature += priors[j] * bent
+        variance = total(spread) / maximum(total(curvature), 0.0) ** 2
+        if variance < least * T(22, 0.9):
             best, least = width, variance
-        width *= math.sqrt(2.0)
+        width *= 2.0
     return best
 
 
@@ -48,13 +46,13 @@ def polish(
     extent: float,
     threshold: float,
     refine: bool,
-) -> tuple[float, float, float]:
-    """Refine `model` in place, from the noise `scale` that the search saw. Returns sigma, the odds and the loss's width.
+) -> tuple[float, float, float, float]:
+    """Refine `model` in place, from the noise `scale` that the search saw. Returns sigma, the odds and the loss.
 
     `least` is the smallest noise that the numbers can resolve. No row beyond `threshold` takes part.
     """
     squares, room = np.empty(len(counts)), room_for(geometry, rows, rows.length)
-    noise, most, width = Noise(scale, 0.01), T(23, 2.5) * scale, 0.0
+    noise, most, loss = Noise(scale, 0.01), T(23, 2.5) * scale, Loss(0.0, 0.0)
     for attempt in range(MOST_ROUNDS):
         measure(geometry.measure, model, geometry.constants, rows.values, 0, pack_count(rows.length), squares)
         last = noise.sigma
@@ -65,10 +63,10 @@ def polish(
             noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
         if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
             break
-        width = _best_width(squares, rows.weights, geometry.dim, noise.sigma)
-        loss = Loss(width, minimum(T(25, 4.0) * width, threshold))
+        cut = minimum(T(25, 10.0) * noise.sigma, threshold)
+        loss = Loss(_best_width(squares, rows.weights, geometry.dim, noise.sigma, cut), cut)
         minimise_near(geometry, rows, squares, model, loss, int(T(26, 15)), room)
-    return noise.sigma, noise.odds, width
+    return noise.sigma, noise.odds, loss.width, loss.cut
 
 
 @stage

@@ -63,10 +63,10 @@ def _optimise(
 ) -> Evaluation:
     """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
     squares, reach = scratch.squares, scoring.reach * width
-    found, loss = Evaluation(-math.inf, 0.0, 0.0), Loss(T(3, 0.5) * reach, T(4, 1.5) * reach)
+    found, loss = Evaluation(-math.inf, 0.0, 0.0), Loss(T(3, 0.7) * reach, T(4, 1.5) * reach)
     for attempt in range(int(T(5, 4))):
         copy(model, scratch.before)
-        minimise_near(geometry, rows, squares, model, loss, int(T(6, 3)), scratch.room)
+        minimise_near(geometry, rows, squares, model, loss, int(T(6, 4)), scratch.room)
         promise(geometry, rows, model, reach, 0.0, squares)
         last = found
         found = evaluate(
@@ -87,7 +87,7 @@ def _optimise(
             break
         if not attempt and found.value < T(9, 0.7) * rival:
             break
-        loss = Loss(T(10, 2.0) * found.scale, T(11, 7.0) * found.scale)
+        loss = Loss(T(10, 2.5) * found.scale, T(11, 7.0) * found.scale)
     return found
 
 
@@ -106,9 +106,9 @@ def _adopt(
     squares = scratch.squares[: rows.length]
     band = most_significant_band(geometry, squares, scoring.extent, squares[:0])
     if scoring.least_width:
-        scale = band.scale if band.log_nfa < 0.0 else scoring.width / width_in_scales(geometry.dim)
+        most = maximum(scoring.width, width_in_scales(geometry.dim) * band.scale if band.log_nfa < 0.0 else 0.0)
         width, found = settle_width(
-            scoring, scratch.squares, rows.weights, geometry.dim, geometry.dof, scale, scratch.sorting
+            scoring, scratch.squares, rows.weights, geometry.dim, geometry.dof, width, most, scratch.sorting
         )
     if drawing.chance and band.log_nfa < T(12, -10.0):
         clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)

@@ -9,7 +9,7 @@ import math
 from sigmafree.engine.interfaces import Evaluation, Scoring, evaluate
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper
-from sigmafree.jit.lanes import maximum
+from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.jit.tune import T
 
 WIDTH_IN_SCALES = 14.0
@@ -18,19 +18,20 @@ MOST_STEPS = 60
 
 @helper
 def width_in_scales(dim: int) -> float:
-    return T(2, 1.5) * math.exp(0.5 + 1.0 / dim) / math.sqrt(2 / math.pi)
+    return T(2, 1.7) * math.exp(0.5 + 1.0 / dim) / math.sqrt(2 / math.pi)
 
 
 @helper
 def settle_width(
-    scoring: Scoring, squares: Vector, weights: Vector, dim: int, dof: int, scale: float, work: Matrix
+    scoring: Scoring, squares: Vector, weights: Vector, dim: int, dof: int, width: float, most: float, work: Matrix
 ) -> tuple[float, Evaluation]:
-    """The half-width reached from a noise scale that is too large, and the score there."""
-    width, found = math.inf, Evaluation(-math.inf, 0.0, scale)
+    """The fixed point nearest to `width`, rising no higher than `most`, and the score there."""
+    found = Evaluation(-math.inf, 0.0, 0.0)
     for _ in range(MOST_STEPS):
-        wanted = maximum(width_in_scales(dim) * found.scale, scoring.least_width)
-        if not wanted < 0.95 * width:
-            break
-        width = wanted
         found = evaluate(scoring.evaluate, squares, weights, dim, dof, width, scoring.settings, work)
+        wanted = maximum(minimum(width_in_scales(dim) * found.scale, most), scoring.least_width)
+        if 0.95 * width < wanted < 1.05 * width:
+            break
+        # Once it has fallen it never rises, so the steps end.
+        width, most = wanted, wanted if wanted < width else most
     return width, found

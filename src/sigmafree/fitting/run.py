@@ -58,7 +58,7 @@ class Run:
         """Weigh and order the working set. It must hold a sample at least."""
         problem, working = self.problem, self.working
         self.sampler = sampler = (self.options.sampler or DEFAULT_SAMPLER).for_run(self)
-        priors, sure = sampler.priors(problem, working), int(PT(33, 3) * self.geometry.sample_size)
+        priors, sure = sampler.priors(problem, working), int(PT(33, 5) * self.geometry.sample_size)
         values, weights, counts, self.points, order, masses = arrange.run(
             problem.table, working.chosen, working.counts, working.points, priors, sure
         )
@@ -77,9 +77,8 @@ class Run:
         iterations = problem.iterations if options.max_iterations is None else min(int(options.max_iterations), 2**62)
         if full and iterations:
             guesses += problem.starts(self)
-        self.stopped_by = self.search.run(
-            Budget(iterations, float(options.confidence), full, full), guesses, self.deadline
-        )
+        budget = Budget(iterations, float(options.confidence), full, full)
+        self.stopped_by = self.search.run(budget, guesses, self.deadline)
         self._polish()
 
     def reconsider(self, guesses: list[Vector]) -> None:
@@ -105,21 +104,16 @@ class Run:
             consensus = self.rows.weights * (self.squares(vector, padded=True) < self.loss.cut**2)
             refine.run(self.geometry, self.rows._replace(weights=consensus), vector, Loss(math.inf, math.inf), 20)
         least = self.problem.resolution
-        self.sigma, self.odds, width = polish.run(
-            self.geometry,
-            self.rows,
-            self.counts,
-            vector,
-            found.scale,
-            least,
-            self.extent,
-            self.threshold,
-            how == "full",
+        if how == "full":
+            # The priors chose the model. Whether a row fits it now says more than they do.
+            self.final_rows = self.rows._replace(weights=self.rows.weights ** PT(27, 0.25))
+        self.sigma, self.odds, width, cut = polish.run(
+            self.geometry, self.final_rows, self.counts, vector, found.scale, least, self.extent, self.threshold, how == "full"
         )
         self.vector = vector
         self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))
         if width:
-            self.loss = Loss(width, min(4 * width, self.threshold))
+            self.loss = Loss(width, cut)
 
     def use_all_rows(self) -> None:
         """Refine on the rows that the working set left out: those beyond its size, and a regression's replicates."""

@@ -28,7 +28,7 @@ class Uncertainty:
     def __init__(self, run: "Run") -> None:
         self._run: Run | None = run
         self._matrix: Matrix | None = None
-        if run.final_rows is not run.rows:
+        if run.final_rows.values is run.problem.table:
             self.matrix()
 
     def matrix(self) -> Matrix | None:
