@@ -19,7 +19,10 @@ CONVERGED = 0.01  # Stop at a step of a tenth of a standard error.
 
 
 class Loss(NamedTuple):
-    """Geman and McClure's loss, with its weight lowered to end at `cut`. An infinite width gives least squares."""
+    """A weight of (1 + r^2 / width^2)^(-5/4), lowered to end at `cut`. An infinite width gives least squares.
+
+    Its tails are nearly Cauchy's, as real noise asks, and its cost needs only square roots.
+    """
 
     width: float
     cut: float
@@ -56,13 +59,16 @@ def workspace(geometry: Geometry, length: int) -> Workspace:
 def penalise(loss: Loss, square: Lanes, dim: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """A squared residual's cost, weight and curvature; and itself, made finite."""
     rate, limit = 1.0 / (loss.width * loss.width), loss.cut * loss.cut
-    least = 1.0 / (1.0 + rate * limit) ** 2 if rate else 0.0
     inside = square < limit
     square = where(inside, square, limit if limit < math.inf else 0.0)
-    fall = 1.0 / (1.0 + square * rate)
-    weight = where(inside, maximum(fall * fall - least, 0.0), 0.0)
-    curvature = where(inside, weight - fall * fall * (1.0 - fall) * (4.0 / dim), 0.0)
-    return square * (fall - least), weight, curvature, square
+    if not rate:
+        return square, where(inside, 1.0, 0.0), where(inside, 1.0, 0.0), square
+    last = 1.0 / (1.0 + rate * limit)
+    least, fall = last * sqrt(sqrt(last)), 1.0 / (1.0 + square * rate)
+    root = sqrt(sqrt(fall))
+    weight = where(inside, maximum(fall * root - least, 0.0), 0.0)
+    curvature = where(inside, weight - fall * root * (1.0 - fall) * (2.5 / dim), 0.0)
+    return (1.0 - root) * (4.0 / rate) - square * least, weight, curvature, square
 
 
 @helper
@@ -175,6 +181,6 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
         damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, T(60, 1e-4))
         # Reweighting alone creeps: it overstates the Hessian by this ratio.
         boost = sums.weight / maximum(sums.curvature, T(61, 0.5) * sums.weight) if better else 1.0
-        if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > T(62, CONVERGED) * sums.spread:
+        if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > T(62, 0.1) * sums.spread:
             return
         step(geometry.step, model, geometry.constants, delta, trial)

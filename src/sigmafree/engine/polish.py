@@ -7,7 +7,7 @@ import numpy as np
 from sigmafree.engine.interfaces import Geometry, Rows, measure
 from sigmafree.engine.least_squares import Loss, minimise, normal_equations, penalise, workspace
 from sigmafree.engine.subsets import minimise_near, room_for
-from sigmafree.jit.algebra import decay, pack_count
+from sigmafree.jit.algebra import pack_count
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum, packs, splat, total
@@ -21,7 +21,7 @@ MOST_ROUNDS = 10
 def _best_width(squares: Vector, weights: Vector, dim: int, sigma: float, cut: float) -> float:
     """The width whose estimate has the least variance: wide for Gaussian noise, narrow for heavy tails."""
     residuals, priors = packs(squares), packs(weights)
-    best, least, width = T(20, 1.5) * sigma, math.inf, T(20, 1.5) * sigma
+    best, least, width = T(20, 0.8) * sigma, math.inf, T(20, 0.8) * sigma
     while width < T(21, 7.0) * sigma:
         spread = curvature = splat(0.0)
         for j in range(len(residuals)):
@@ -63,7 +63,7 @@ def polish(
             noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
         if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
             break
-        cut = minimum(T(25, 10.0) * noise.sigma, threshold)
+        cut = minimum(T(25, 12.0) * noise.sigma, threshold)
         loss = Loss(_best_width(squares, rows.weights, geometry.dim, noise.sigma, cut), cut)
         minimise_near(geometry, rows, squares, model, loss, int(T(26, 15)), room)
     return noise.sigma, noise.odds, loss.width, loss.cut

@@ -22,7 +22,7 @@ def promise(geometry: Geometry, rows: Rows, model: Vector, reach: float, pace: f
     """The model's credit over all rows, or -1 once it is too far behind `pace`, the credit wanted per unit weight."""
     residuals, weights = packs(squares), packs(rows.weights)
     # Residuals far under the reach earn no more: the sample's own are zero.
-    inverse, finest = 1.0 / (reach * reach), T(0, 1 / 256)
+    inverse, finest = 1.0 / (reach * reach), T(0, 1 / 64)
     credit = seen = spread = splat(0.0)
     start, end = 0, pack_count(rows.length)
     while start < end:
@@ -36,6 +36,20 @@ def promise(geometry: Geometry, rows: Rows, model: Vector, reach: float, pace: f
         start = stop
         # A contender's credit so far is near-Poisson, in steps of a typical inlier's credit.
         shortfall = pace * total(seen) - total(credit)
-        if start < end and shortfall > T(1, 4.0) * math.sqrt(maximum(pace * total(spread), 0.0)):
+        if start < end and shortfall > T(1, 2.5) * math.sqrt(maximum(pace * total(spread), 0.0)):
             return -1.0
     return float(total(credit))
+
+
+@helper
+def is_news(weights: Vector, squares: Vector, leading: Vector, reach: float, sample_size: int) -> bool:
+    """Whether a model fits rows that the `leading` one leaves far out. If not, optimising it would lead back there."""
+    residuals, rivals, priors = packs(squares), packs(leading), packs(weights)
+    near, far = (T(90, 0.5) * reach) ** 2, (T(91, 1.0) * reach) ** 2
+    support = fresh = splat(0.0)
+    for j in range(len(residuals)):
+        weight = where(residuals[j] < near, priors[j], 0.0)
+        support += weight
+        fresh += where(rivals[j] < far, 0.0, weight)
+    # A model with a large sample is supple: one more row can lead it to another optimum.
+    return bool(total(fresh) >= T(92, 0.05) + (T(93, 0.02) * total(support) if sample_size <= 4 else 0.0))

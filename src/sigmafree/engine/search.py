@@ -18,7 +18,7 @@ from sigmafree.engine.interfaces import (
     solve,
 )
 from sigmafree.engine.least_squares import Loss
-from sigmafree.engine.screen import promise
+from sigmafree.engine.screen import is_news, promise
 from sigmafree.engine.stopping import clean_chance, draws_needed
 from sigmafree.engine.subsets import Room, minimise_near, room_for, select_near
 from sigmafree.engine.width import settle_width, width_in_scales
@@ -63,7 +63,7 @@ def _optimise(
 ) -> Evaluation:
     """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
     squares, reach = scratch.squares, scoring.reach * width
-    found, loss = Evaluation(-math.inf, 0.0, 0.0), Loss(T(3, 0.7) * reach, T(4, 1.5) * reach)
+    found, loss = Evaluation(-math.inf, 0.0, 0.0), Loss(T(3, 0.6) * reach, T(4, 1.5) * reach)
     for attempt in range(int(T(5, 4))):
         copy(model, scratch.before)
         minimise_near(geometry, rows, squares, model, loss, int(T(6, 4)), scratch.room)
@@ -85,9 +85,9 @@ def _optimise(
             return last
         if attempt and found.value + T(7, 2.0) * (found.value - last.value) < maximum(rival, found.value * T(8, 1.01)):
             break
-        if not attempt and found.value < T(9, 0.7) * rival:
+        if not attempt and found.value < T(9, 0.8) * rival:
             break
-        loss = Loss(T(10, 2.5) * found.scale, T(11, 7.0) * found.scale)
+        loss = Loss(T(10, 1.5) * found.scale, T(11, 5.0) * found.scale)
     return found
 
 
@@ -138,7 +138,9 @@ def search(
     squares, room = np.empty(padded), room_for(geometry, rows, int(T(13, 24)) * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
     iterations, needed, width, bar, best = progress
-    weight, work = 0.0, 0
+    leading, weight, work = np.empty(padded), 0.0, 0
+    if best.value > -math.inf:
+        promise(geometry, rows, kept[0], 1.0, 0.0, leading)
     for i in range(rows.length):
         weight += rows.weights[i]
 
@@ -157,6 +159,8 @@ def search(
                 bar = credit
                 copy(model, kept[1])
             if budget.optimise:
+                if best.value > -math.inf and not is_news(rows.weights, squares, leading, scoring.reach * width, m):
+                    continue
                 found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:
@@ -172,6 +176,7 @@ def search(
                 )
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])
+                copy(squares, leading)
                 before = width
                 needed, width, best = _adopt(geometry, rows, scoring, drawing, budget.confidence, width, found, scratch)
                 if width != before and bar > 0.0:

@@ -108,7 +108,15 @@ class Run:
             # The priors chose the model. Whether a row fits it now says more than they do.
             self.final_rows = self.rows._replace(weights=self.rows.weights ** PT(27, 0.25))
         self.sigma, self.odds, width, cut = polish.run(
-            self.geometry, self.final_rows, self.counts, vector, found.scale, least, self.extent, self.threshold, how == "full"
+            self.geometry,
+            self.final_rows,
+            self.counts,
+            vector,
+            found.scale,
+            least,
+            self.extent,
+            self.threshold,
+            how == "full",
         )
         self.vector = vector
         self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))

@@ -98,6 +98,7 @@ class MatchProblem(Problem):
 
 class HomographyProblem(MatchProblem):
     noun = "homography"
+    iterations = 50_000  # Most samples fail the test of orientation, and cost little.
     flats = Flat(0, 1, 2), Flat(1, 1, 2)
 
     @cached_property

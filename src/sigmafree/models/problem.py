@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 NO_VALUES = np.empty(0)
 # The least half-width of the default score, in radii of the data: 1/150 of an image's diagonal.
-LEAST_WIDTH = 1 / 42
+LEAST_WIDTH = 1 / 30
 
 
 class WorkingSet(NamedTuple):

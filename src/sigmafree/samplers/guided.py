@@ -30,7 +30,7 @@ def _lottery(masses: Vector, sample_size: int, curve: Indices, order: Indices) -
     for i in range(n):
         mass += masses[i]
     table, ends = np.empty((TICKETS + 1) * n + len(curve) + 1, np.int64), np.empty(POOLS)
-    least = min(int(T(50, 3.0) * sample_size), n)
+    least = min(int(T(50, 4.0) * sample_size), n)
     rate, issued, pool, so_far = TICKETS * n / mass, 0, POOLS - 1, 0.0
     for i in range(n):
         for _ in range(max(int(masses[i] * rate + 0.5), 1)):

@@ -53,7 +53,9 @@ class ScaleFree(Score):
         else:
             settings = np.array((self.prior[0], self.prior[1] / unit**2, 0.0, 0.0))
         first, least = (
-            (widths[0] * extent * PT(34, 1) * PT(35, 1), widths[1] * extent * PT(34, 1)) if self.half_width is None else (self.half_width / unit, 0.0)
+            (widths[0] * extent * PT(34, 1) * PT(35, 1), widths[1] * extent * PT(34, 1))
+            if self.half_width is None
+            else (self.half_width / unit, 0.0)
         )
         return Scoring(sweep.address, settings, first, least, REACH * math.sqrt(dim), extent)
 

@@ -25,7 +25,7 @@ from sigmafree.verdict.parallax import (
 if TYPE_CHECKING:
     from sigmafree.fitting.run import Run
 
-SAME_POSE = math.radians(2)  # Two poses nearer than this are one answer.
+SAME_POSE = math.radians(5)  # Two poses nearer than this are one answer.
 NEARLY_A_ROTATION = 50.0  # In noise levels: the spread of a homography's singular values that is worth a closer look.
 NO_TRANSLATION = "A rotation alone explains the matches, so the direction of translation is not determined."
 
@@ -46,21 +46,28 @@ def _as_rotation(run: "Run", plane: Plane) -> Plane | None:
     return rotation if len(_members(rotation)) >= DOMINANT * len(members) else None
 
 
-def _poses_of(H: Array, ray: Array) -> list[Vector]:
-    """The two poses with H ~ R + t n' that put the plane ahead along `ray` (Ma, Soatto, Kosecka and Sastry 2004)."""
+def _poses_of(H: Array, ray: Array) -> list[tuple[Vector, float]]:
+    """The two poses with H ~ R + t n' that put the plane ahead along `ray` (Ma, Soatto, Kosecka and Sastry 2004).
+
+    Each comes with its log prior. Features lie on a plane in proportion to the area that it shows each camera, and
+    small rotations are as common as large ones, decade for decade.
+    """
     _, (large, middle, small), (v1, v2, v3) = np.linalg.svd(H)
     H, first, third = H / middle, math.sqrt(1 - (small / middle) ** 2), math.sqrt((large / middle) ** 2 - 1)
-    poses = []
+    length, poses = math.hypot(first, third), []
     for sign in (1, -1):
-        length = math.hypot(first, third)
         kept, normal = (first * v1 + sign * third * v3) / length, (first * v3 - sign * third * v1) / length
         before = np.array((v2, kept, normal))
         (a0, a1, a2), (b0, b1, b2) = (before[:2] @ H.T).tolist()
         after = np.array(((a0, a1, a2), (b0, b1, b2), (a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0)))
         after[2] *= np.linalg.det(before)
         R = after.T @ before
-        t = (H - R) @ normal
-        poses.append(np.concatenate((R.ravel(), t * math.copysign(1 / np.linalg.norm(t), normal @ ray))))
+        t, facing = (H - R) @ normal, normal @ ray
+        angle = math.acos(min(max((R.trace() - 1) / 2, -1), 1))
+        log_prior = math.log(abs(facing * (R @ normal) @ (H @ ray)) + PT(82, 0.01)) - PT(83, 0.5) * math.log(
+            angle + PT(84, 0.03)
+        )
+        poses.append((np.concatenate((R.ravel(), t * math.copysign(1 / math.hypot(*t), facing))), log_prior))
     return poses
 
 
@@ -92,15 +99,17 @@ def examine_pose(run: "Run") -> Degeneracy | None:
 
     assert run.vector is not None
     poses = _poses_of(plane.H, np.array((*run.rows.values[:2, _members(plane)].mean(1), 1.0)))
-    rival = max(poses, key=lambda pose: _apart(pose, run.vector))  # type: ignore[arg-type]
-    refine.run(run.geometry, run.rows, rival, Loss(2 * run.loss.width, 2 * run.loss.cut), 5)
-    if _apart(rival, run.vector) < SAME_POSE:
+    if PT(86, 1):
+        run.reconsider([pose for pose, _ in poses])
+    (_, own_prior), (rival, rival_prior) = sorted(poses, key=lambda pose: _apart(pose[0], run.vector))
+    refine.run(run.geometry, run.rows, rival, Loss(2 * run.loss.width, run.loss.cut), 10)
+    if _apart(rival, run.vector) < SAME_POSE or not (run.constraints is None or run.constraints.accepts(rival)):
         return None
-    lead = _lead(run, rival)
-    if lead < 0 and run.options.refine == "full" and run.constraints is None:
+    lead = _lead(run, rival) + PT(85, 1.0) * (own_prior - rival_prior)
+    if lead < 0 and run.options.refine == "full":
         rival, better = run.vector, rival
         run.adopt(better)
-    if abs(lead) > PT(81, 2.5) or (run.constraints is not None and not run.constraints.accepts(rival)):
+    if abs(lead) > PT(81, 2.5) or shows_parallax(run, plane):
         return None
     reason = "The scene is planar, and two poses fit it equally well: `model` and `alternative`."
     return Degeneracy(reason, alternative=run.problem.decode(rival))
