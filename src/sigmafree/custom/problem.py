@@ -56,7 +56,7 @@ class CustomProblem(Problem):
 
     def errors(self, model: Any, arrays: list[Array]) -> Array:
         """The residuals, one component to a line."""
-        errors, count = np.asarray(model.residuals(*arrays)), len(arrays[0])
+        errors, count = np.asarray(getattr(model, "residual_vectors", model.residuals)(*arrays)), len(arrays[0])
         if errors.ndim not in (1, 2) or len(errors) != count:
             raise ValueError(f"{self.noun}.residuals must give shape ({count},) or ({count}, d), not {errors.shape}")
         return errors[None] if errors.ndim == 1 else errors.T

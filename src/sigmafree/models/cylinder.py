@@ -13,6 +13,7 @@ from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import Model
 from sigmafree.models.line import AxisProblem, about_axis, axes_of, move_axis
+from sigmafree.models.points import ROUND_FOLDS
 from sigmafree.models.problem import Flat, Problem, geometry_of, matched
 from sigmafree.solvers.cylinder import cylinder_from_normals, cylinder_through
 
@@ -48,6 +49,7 @@ class CylinderProblem(AxisProblem):
     noun = "cylinder"
     flats = (Flat(0, 2, 2),)
     radius = 6
+    folds = ROUND_FOLDS
     iterations = 30_000
 
     def __init__(self, points: ArrayLike, normals: ArrayLike | None = None) -> None:

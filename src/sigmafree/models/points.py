@@ -1,5 +1,6 @@
 """What the shapes share: points in three columns, with z = 0 for a 2D problem."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.compile import inlined
 from sigmafree.models.problem import Problem, sides_of
 from sigmafree.rows.working_set import OWN_SCALE
+
+ROUND_FOLDS = math.pi / math.sqrt(2)  # The circle within a square, over its diagonal.
 
 
 @inlined

@@ -92,6 +92,7 @@ class Problem(ABC):
     second: Indices | None = None  # For matches: 1 for each column that belongs to the second side.
     coherent: Indices | None = None  # For matches that move with their neighbours: the columns that show it.
     compact = False  # Whether the structure may be a small part of the space.
+    folds = 1.0  # How many times more of the data's space it can sweep than a flat model can.
     judged = True  # Whether a model must beat chance.
     replicated = False  # Whether a repeated row is more evidence in the final fit.
     has_covariance = True

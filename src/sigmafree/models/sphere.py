@@ -13,7 +13,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import Model
-from sigmafree.models.points import PointProblem, point_at
+from sigmafree.models.points import ROUND_FOLDS, PointProblem, point_at
 from sigmafree.models.problem import Flat, Problem, geometry_of
 from sigmafree.solvers.shapes import sphere_through
 
@@ -47,6 +47,7 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class RoundProblem(PointProblem):
     radius = 3
+    folds = ROUND_FOLDS
 
     def __init__(self, kind: "type[Round]", points: ArrayLike) -> None:
         super().__init__(points, (2 if kind is Circle else 3,))

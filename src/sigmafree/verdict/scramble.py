@@ -77,4 +77,4 @@ def log_false_alarms(
     if among is not None:
         geometry = geometry._replace(sample_size=slack, dof=slack, solutions=1)
         squares, points = squares[among], points.take(among, axis=1)
-    return significance.run(geometry, squares, points, null, run.extent)
+    return significance.run(geometry, squares, points, null, run.extent / run.problem.folds)

@@ -13,6 +13,7 @@ from sigmafree.jit.tune import T
 BANDS, BAND_SHIFT = 64, 51  # Two bands to each doubling of the squared residual.
 # Structureless data are denser near their middle: a Gaussian blob by 1.4 for each component of the residual.
 LEAST_CONTRAST = 1.75
+SURROUNDINGS = 8  # A structure is also that much denser than the band four times as wide.
 ENOUGH_SCRAMBLED = 8  # Under this many, the chance is extrapolated from a wider band.
 
 
@@ -72,7 +73,9 @@ def most_significant_band(geometry: Geometry, squares: Vector, extent: float, sc
         if band and counts[band - 1] == counts[band]:
             continue
         log_alpha, log_share = maximum(even, density) + log_volume, math.log(k / n)
-        if log_share - log_alpha > log_contrast:
+        around = min(band + SURROUNDINGS, BANDS - 1)
+        peak = math.log(counts[band] / counts[around]) + power * 0.5 * math.log(2.0) * (around - band)
+        if log_share - log_alpha > log_contrast and peak > log_contrast:
             # Chernoff's bound on the binomial tail.
             log_nfa = tests + k * (log_alpha - log_share)
             if k < n:

@@ -1,0 +1,104 @@
+"""A generated scene for every model, with exactly Gaussian noise and uniform outliers, about one unit across."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+import sigmafree as sf
+
+K = np.array([[0.9, 0, 0.5], [0, 0.9, 0.5], [0, 0, 1]])
+MATCHES = ["homography", "affine", "fundamental", "relative_pose", "absolute_pose"]
+MOTIONS = ["rigid", "rigid_2d", "similarity", "similarity_2d"]
+SHAPES = ["line", "line_3d", "plane", "circle", "sphere", "cylinder"]
+GEOMETRIC = MATCHES + MOTIONS + SHAPES
+NAMES = [*GEOMETRIC, "linear"]
+
+
+@dataclass
+class Scene:
+    truth: object
+    arrays: tuple
+    cameras: tuple
+    labels: np.ndarray
+
+    def fit(self, **options):
+        return sf.fit(type(self.truth), *self.arrays, *self.cameras, **options)
+
+
+def rotation(rng, dim, size=None):
+    if dim == 2:
+        return Rotation.from_rotvec([0, 0, rng.uniform(-3, 3)]).as_matrix()[:2, :2]
+    return (Rotation.random(rng=rng) if size is None else Rotation.from_rotvec(rng.normal(0, size, 3))).as_matrix()
+
+
+def positive(vector):
+    return vector * np.sign(vector.flat[np.abs(vector).argmax()])
+
+
+def two_views(name, rng, n):
+    """The model, its arrays, and which of them are noisy."""
+    pixels, R = rng.uniform(0, 1, (n, 2)), rotation(rng, 3, 0.08)
+    t = positive(np.array([1, 0.2, 0.3]) + rng.normal(0, 0.2, 3))
+    t /= np.linalg.norm(t)
+    if name in ("homography", "affine"):
+        H = K @ (R + np.outer(t, [0.03, -0.04, 0.2])) @ np.linalg.inv(K)
+        model = sf.Homography(H / H[2, 2]) if name == "homography" else sf.Affine(np.r_[H[:2], [[0, 0, 1]]])
+        return model, [pixels, model.apply(pixels)], [1]
+    X = np.c_[pixels, np.ones(n)] @ np.linalg.inv(K).T * rng.uniform(2.5, 7, (n, 1))
+    camera = sf.Camera(K)
+    seen = camera.project(X @ R.T + t)
+    if name == "absolute_pose":
+        return sf.AbsolutePose(R, t, camera), [seen, X], [0]
+    model = sf.RelativePose(R, t, camera, camera)
+    if name == "fundamental":
+        F = np.linalg.inv(K).T @ model.essential @ np.linalg.inv(K)
+        model = sf.Fundamental(positive(F) / np.linalg.norm(F))
+    return model, [pixels, seen], [0, 1]
+
+
+def motion(name, rng, n):
+    dim = 2 if name.endswith("2d") else 3
+    R, t, a = rotation(rng, dim), rng.normal(size=dim), rng.uniform(0, 1, (n, dim))
+    model = sf.Rigid(R, t) if name.startswith("rigid") else sf.Similarity(R, t, rng.uniform(0.8, 1.25))
+    return model, [a, model.apply(a)], [1]
+
+
+def shape(name, rng, n):
+    dim = 2 if name in ("line", "circle") else 3
+    axes, middle, local = rotation(rng, dim), np.full(dim, 0.5), rng.uniform(-0.45, 0.45, (n, dim))
+    if name.startswith("line"):
+        local[:, 1:], model = 0, sf.Line(middle, positive(axes[0]))
+    elif name == "plane":
+        local[:, 0], model = 0, sf.Plane(positive(axes[0]), -positive(axes[0]) @ middle)
+    else:
+        across = slice(name == "cylinder", None)
+        local[:, across] *= 0.3 / np.linalg.norm(local[:, across], axis=1, keepdims=True)
+        kind = sf.Circle if name == "circle" else sf.Sphere
+        model = sf.Cylinder(middle, positive(axes[0]), 0.3) if name == "cylinder" else kind(middle, 0.3)
+    return model, [middle + local @ axes], [0]
+
+
+def regression(_name, rng, n):
+    model, X = sf.Linear(rng.uniform(0.2, 0.5, 3), rng.normal()), rng.uniform(0, 1, (n, 3))
+    return model, [X, model.predict(X)], [1]
+
+
+def scene(name, rng, inliers=140, outliers=60, noise=1e-3):
+    n = inliers + outliers
+    make = two_views if name in MATCHES else motion if name in MOTIONS else shape if name in SHAPES else regression
+    truth, arrays, noisy = make(name, rng, n)
+    labels = rng.permutation(n) < inliers
+    for index in noisy:
+        arrays[index] = rng.normal(arrays[index], noise)
+    mixed = arrays[noisy[-1]]
+    low, high = (0, 1) if name in SHAPES or not n else (mixed.min(0), mixed.max(0))
+    mixed[~labels] = rng.uniform(low, high, mixed[~labels].shape)
+    return Scene(truth, tuple(arrays), (K,) * {"relative_pose": 2, "absolute_pose": 1}.get(name, 0), labels)
+
+
+def standard_scores(fit, truth):
+    """Each parameter's error over its standard error; a line's point, which may slide, and constants are left out."""
+    errors, offsets = fit.standard_errors, fit.model.offsets_from(truth)
+    pairs = np.hstack([np.c_[np.ravel(offsets[name]), np.ravel(errors[name])].T for name in errors if name != "point"])
+    return pairs[0, pairs[1] > 0] / pairs[1, pairs[1] > 0]
