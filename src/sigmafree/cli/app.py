@@ -6,6 +6,8 @@ import typer
 
 from sigmafree import __version__
 from sigmafree.cli.demo import demo
+from sigmafree.cli.fit import fit
+from sigmafree.cli.match import match
 from sigmafree.cli.warmup import warmup
 
 # Rich's help would take longer to import than all the rest.
@@ -30,5 +32,5 @@ def _root(
     """
 
 
-for command in (demo, warmup):
+for command in (fit, match, demo, warmup):
     app.command()(command)

@@ -1,1 +1,51 @@
-"""Files in, and the same files out with rows chosen or labelled."""
+"""Files in, and the same files out with rows chosen or labelled. docs/files.md describes the formats."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sigmafree.io.table import Table
+
+STANDARD_INPUT = Path("-")
+# By suffix, the module and class that read a format. Any other file is a text table.
+READERS = {
+    ".npy": ("arrays", "Npy"),
+    ".npz": ("arrays", "Npz"),
+    ".bin": ("arrays", "Kitti"),
+    ".ply": ("ply", "Ply"),
+    ".pcd": ("pcd", "Pcd"),
+    ".las": ("las", "Las"),
+    ".laz": ("las", "Las"),
+    ".xlsx": ("xlsx", "Workbook"),
+    ".xlsm": ("xlsx", "Workbook"),
+}
+
+
+def read_table(
+    path: Path | str, *, header: int | None = None, decimal: str | None = None, sheet: str | None = None
+) -> "Table":
+    """Read a file of any supported format, or a text table from standard input ("-").
+
+    For text and xlsx: `header` is the number of the line with the column names, or 0 if there is none; `decimal` is
+    "." or ",". Both are worked out by default. `sheet` names a worksheet.
+    """
+    from sigmafree.io.table import MOST_TEXT_BYTES, blaming
+    from sigmafree.io.text import Text
+
+    path = Path(path)
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    if path == STANDARD_INPUT:
+        with blaming("standard input"):
+            return Text("standard input", sys.stdin.buffer.read(MOST_TEXT_BYTES + 1), header, decimal)
+    module, name = READERS.get(path.suffix.lower(), ("text", "Text"))
+    with path.open("rb") as stream, blaming(str(path)):
+        if path.is_file() and not path.stat().st_size:
+            raise ValueError("the file is empty")
+        if module == "text":
+            Text.check_size(path.stat().st_size)
+            return Text(str(path), stream.read(MOST_TEXT_BYTES + 1), header, decimal)
+        options = (header, decimal, sheet) if module == "xlsx" else ()
+        return getattr(import_module(f"sigmafree.io.{module}"), name)(path, *options)

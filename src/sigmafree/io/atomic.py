@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-STANDARD_INPUT = Path("-")
+from sigmafree.io import STANDARD_INPUT
 
 
 def _identity(path: Path) -> object:

@@ -1,0 +1,199 @@
+"""Time every model through Python, the drop-in calls, the batch and the command line, beside a peer.
+
+Scenes have 30% outliers. Each peer is told a threshold of three sigma; we are told nothing. Prints Markdown.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import deque
+from functools import partial
+from pathlib import Path
+
+import cv2
+import laspy
+import numpy as np
+import plyfile
+import pypcd4
+from scenes import K, scene
+from skimage import measure, transform
+from sklearn.linear_model import RANSACRegressor
+
+import sigmafree as sf
+from sigmafree.batch import fit_batch
+from sigmafree.compat import cv2 as drop_in
+from sigmafree.compat.sklearn import RobustRegressor
+
+NOISE = 1e-3
+CUT = 3 * NOISE
+CONFIDENCE = 0.999
+# Each takes a module with OpenCV's names, a threshold or None, and the arrays. It returns the inliers.
+OPENCV = {
+    "homography": lambda cv, cut, a, b: cv.findHomography(a, b, cv.RANSAC, cut)[1],
+    "fundamental": lambda cv, cut, a, b: cv.findFundamentalMat(a, b, cv.FM_RANSAC, cut)[1],
+    "relative_pose": lambda cv, cut, a, b: cv.findEssentialMat(a, b, K, cv.RANSAC, threshold=cut)[1],
+    "absolute_pose": lambda cv, cut, x, X: cv.solvePnPRansac(X, x, K, None, reprojectionError=cut)[3],
+    "affine": lambda cv, cut, a, b: cv.estimateAffine2D(a, b, ransacReprojThreshold=cut)[1],
+    "similarity_2d": lambda cv, cut, a, b: cv.estimateAffinePartial2D(a, b, ransacReprojThreshold=cut)[1],
+}
+SKIMAGE = {
+    "line": (measure.LineModelND, 2),
+    "circle": (measure.CircleModel, 3),
+    "rigid": (transform.EuclideanTransform, 3),
+}
+MODELS = [*OPENCV, *SKIMAGE, "plane", "sphere", "cylinder", "linear"]
+
+
+def with_skimage(kind, sample_size, *arrays):
+    data = arrays if len(arrays) > 1 else arrays[0]
+    return measure.ransac(data, kind, sample_size, CUT, stop_probability=CONFIDENCE, rng=0)[1]
+
+
+def with_open3d(points):
+    import open3d
+
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+    return np.array(cloud.segment_plane(CUT, 3, 1000, CONFIDENCE)[1], np.int32)
+
+
+def rivals(name):
+    """Our drop-in call, the peer's name and the peer's call. Any may be None."""
+    if name in OPENCV:
+        return partial(OPENCV[name], drop_in, None), "OpenCV", partial(OPENCV[name], cv2, CUT)
+    if name in SKIMAGE:
+        return None, "scikit-image", partial(with_skimage, *SKIMAGE[name])
+    if name == "linear":
+        peer = RANSACRegressor(residual_threshold=CUT, stop_probability=CONFIDENCE, random_state=0)
+        return RobustRegressor().fit, "scikit-learn", lambda X, y: peer.fit(X, y).inlier_mask_
+    return (None, "Open3D", with_open3d) if name == "plane" else (None, None, None)
+
+
+def seconds(call, *arguments):
+    start = time.perf_counter()
+    result = call(*arguments)
+    return time.perf_counter() - start, result
+
+
+def mean_time(call, problems):
+    """The mean time over the problems, and the results."""
+    times, results = zip(*(seconds(call, *problem) for problem in problems), strict=True)
+    return statistics.mean(times), results
+
+
+def agreement(found, labels):
+    """The share of rows on the right side, for a mask or OpenCV's indices."""
+    found = np.zeros(len(labels), bool) if found is None else np.ravel(found)
+    return np.mean((np.isin(np.arange(len(labels)), found) if found.dtype == np.int32 else found > 0) == labels)
+
+
+def command(*arguments):
+    line = [sys.executable, "-m", "sigmafree", *map(str, arguments)]
+    return seconds(partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL))[0]
+
+
+def batch_time(model, problems, workers=None):
+    return seconds(deque, fit_batch(model, problems, workers=workers), 0)[0] / len(problems)
+
+
+def shown(time):
+    return "" if time is None else f"{float(f'{1000 * time:.3g}'):,g}"
+
+
+def table(title, heading, rows):
+    print(f"\n{title}\n\n| {' | '.join(heading)} |\n|{'---|' * len(heading)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def scenes_of(name, rows, count):
+    rng = np.random.default_rng(rows)
+    return [scene(name, rng, rows * 7 // 10, rows - rows * 7 // 10, NOISE) for _ in range(count)]
+
+
+def model_row(name, rows, folder):
+    (small,), scenes = scenes_of(name, 200, 1), scenes_of(name, rows, max(1, min(30, 50_000 // rows)))
+    model, cameras, (ours, peer_name, peer) = type(small.truth), small.cameras, rivals(name)
+    arrays, problems = [each.arrays for each in scenes], [(*each.arrays, *cameras) for each in scenes]
+    for call in filter(None, (ours, peer, lambda *given: sf.fit(model, *given, *cameras))):
+        call(*small.arrays)
+    python, fits = mean_time(partial(sf.fit, model), problems)
+    batch = batch_time(model, problems * max(2, round(0.4 / (python * len(problems)))))
+    np.save(folder / "rows.npy", np.column_stack(arrays[0]))
+    np.savetxt(folder / "K.txt", K)
+    line = command(
+        "fit", name.removesuffix("_2d"), folder / "rows.npy", *["--camera", folder / "K.txt"] * bool(cameras)
+    )
+    times = [python, mean_time(ours, arrays)[0] if ours else None, batch, line]
+
+    def right(masks):
+        return f"{np.mean([agreement(mask, each.labels) for mask, each in zip(masks, scenes, strict=True)]):.1%}"
+
+    row = [name.replace("_", " "), f"{rows:,}", *map(shown, times), right([fit.inliers for fit in fits])]
+    if peer is None:
+        return [*row, "", "", "", ""]
+    theirs, masks = mean_time(peer, arrays)
+    return [*row, peer_name, shown(theirs), right(masks), f"{theirs / python:.1f}"]
+
+
+def scaling_row(rows):
+    problems = [each.arrays for each in scenes_of("homography", rows, max(2, min(200, 400_000 // rows)))]
+    batch_time(sf.Homography, problems, 1)
+    problems *= max(1, round(1.5 / (batch_time(sf.Homography, problems, 1) * len(problems))))
+    one, two = np.min([[batch_time(sf.Homography, problems, workers) for workers in (1, 2)] for _ in range(2)], axis=0)
+    return [f"{rows:,}", f"{len(problems):,}", shown(one), shown(two), f"{one / two:.2f}"]
+
+
+def write_cloud(path, points):
+    if path.suffix == ".csv":
+        np.savetxt(path, points, "%.6f", ",", header="x,y,z", comments="")
+    elif path.suffix == ".ply":
+        plyfile.PlyData([plyfile.PlyElement.describe(np.rec.fromarrays(points.T, names="x,y,z"), "vertex")]).write(path)
+    elif path.suffix == ".pcd":
+        pypcd4.PointCloud.from_xyz_points(points).save(path, pypcd4.Encoding.BINARY_COMPRESSED)
+    else:
+        file = laspy.create()
+        file.header.scales = [1e-6] * 3
+        file.x, file.y, file.z = points.T
+        file.write(path)
+
+
+def format_row(suffix, sizes, folder):
+    times, path = [], folder / f"cloud.{suffix}"
+    for rows in sizes:
+        write_cloud(path, *scenes_of("plane", rows, 1)[0].arrays)
+        times.append(command("fit", "plane", path, "--inliers", path.with_stem("inliers")))
+    return [suffix, *map(shown, times)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 10_000, 1_000_000])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--parts", nargs="+", choices=(parts := ["models", "files", "scaling"]), default=parts)
+    asked = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        # An installed package has its bytecode, whatever this shell says.
+        if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+            os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(name) / "bytecode"))
+        folder = Path(name)
+        command("warmup")
+        print(f"`sigmafree --help`: {shown(statistics.median(command('--help') for _ in range(5)))} ms")
+        if "scaling" in asked.parts:
+            heading = "Rows", "Problems", "One core", "Two cores", "Speed-up"
+            table("Homographies in a batch, ms a problem:", heading, map(scaling_row, (100, 1000, 10_000, 100_000)))
+        if "models" in asked.parts:
+            ours = "Model", "Rows", "Python", "Drop-in", "Batch", "Command line", "Rows right"
+            rows = (model_row(model, size, folder) for model in asked.models for size in asked.rows)
+            table("Milliseconds a problem:", (*ours, "Peer", "Its time", "Its rows right", "Peer / Python"), rows)
+        if "files" in asked.parts:
+            rows = (format_row(suffix, asked.rows, folder) for suffix in ("csv", "ply", "pcd", "laz"))
+            heading = "Format", *(f"{size:,} rows" for size in asked.rows)
+            table("`sigmafree fit plane FILE --inliers OUT`, ms from start to exit:", heading, rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,251 @@
+"""Many problems, on all cores or on any executor."""
+
+import copy
+import inspect
+import math
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import suppress
+from itertools import chain
+from pickle import PicklingError
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sigmafree import api
+from sigmafree.checks import require_count
+from sigmafree.fitting.options import OPTION_NAMES, Options
+from sigmafree.models.base import Model
+from sigmafree.result import Fit, Status
+from sigmafree.samplers import Guided, Prosac, Uniform
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+# A chunk ends at either limit: tens of milliseconds of work, beside which sending it is cheap.
+CHUNK_PROBLEMS, CHUNK_ROWS = 256, 50_000
+CHUNKS_PER_WORKER = 3
+UNKNOWN_WORKERS = 32
+SMALL = 20_000  # Rows up to which copying a problem costs less than sharing the interpreter.
+WORTH_A_POOL = 0.01  # Seconds of work.
+
+
+class Task(NamedTuple):
+    arrays: tuple[Any, ...]
+    options: dict[str, Any]
+    rows: int
+
+
+def _invalid(task: Task, cause: BaseException) -> Fit:
+    reason = str(cause) if isinstance(cause, ValueError) else f"{type(cause).__name__}: {cause}"
+    return Fit.empty(Status.INVALID, reason, task.rows)
+
+
+def _fit_one(model: Any, task: Task) -> Fit:
+    try:
+        return api.fit(model, *task.arrays, **task.options)
+    except Exception as cause:
+        return _invalid(task, cause)
+
+
+class _Refitted:
+    """A covariance costs more than a small fit, and is rarely read. So one from a forked worker is made on first
+    use, by repeating the fit."""
+
+    def __init__(self, model: Any = None, task: Task | None = None) -> None:
+        self.model, self.task, self.uncertainty = model, task, None
+
+    def _real(self) -> Any:
+        if self.task is not None:
+            self.uncertainty, self.task = _fit_one(self.model, self.task)._uncertainty, None  # type: ignore[assignment]
+        return self.uncertainty
+
+    def matrix(self) -> Any:
+        return self._real().matrix()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copy.copy, (self._real(),)
+
+
+def _repeatable(task: Task) -> bool:
+    return task.rows <= SMALL and task.options.get("seed", 0) is not None and task.options.get("time_limit") is None
+
+
+def _fit_chunk(model: Any, tasks: list[Task], defer: bool) -> list[Fit]:
+    fits = [_fit_one(model, task) for task in tasks]
+    for fit, task in zip(fits, tasks, strict=True):
+        if defer and fit and _repeatable(task):
+            fit._uncertainty = None
+    return fits
+
+
+def _tasks(problems: Iterable[Any], shared: dict[str, Any]) -> Iterator[Task]:
+    streamed = not isinstance(problems, Sized)
+    for problem in problems:
+        arrays, options, rows = problem if isinstance(problem, tuple) else (problem,), shared, 0
+        if isinstance(problem, list) and problem and getattr(problem[0], "ndim", 0) > 1:
+            arrays = tuple(problem)
+        # A camera may be a dict too, but has none of these keys.
+        if arrays and isinstance(arrays[-1], Mapping) and (not arrays[-1] or arrays[-1].keys() & OPTION_NAMES):
+            arrays, options = arrays[:-1], {**shared, **arrays[-1]}
+        with suppress(TypeError, IndexError):
+            rows = len(arrays[0])
+        if isinstance(seed := options.get("seed"), np.random.Generator):  # Drawn in order, as serial calls would.
+            options = options | {"seed": int(Options(seed=seed).random_state()[0])}
+        if streamed or rows <= SMALL:  # A stream may fill one buffer again and again.
+            arrays, options = tuple(map(_own, arrays)), options if options is shared else _own(options)
+        yield Task(arrays, options, rows)
+
+
+def _own(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _own(entry) for name, entry in value.items()}
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def _chunks(tasks: Iterator[Task], workers: int, left: float) -> Iterator[list[Task]]:
+    """Small at first, and at the end if that is known, so that every worker is busy throughout."""
+    chunk: list[Task] = []
+    rows = seen = 0
+    try:
+        for seen, task in enumerate(tasks, 1):
+            chunk.append(task)
+            rows += task.rows
+            if rows >= CHUNK_ROWS or len(chunk) >= min(CHUNK_PROBLEMS, min(seen, left - seen) / (2 * workers)):
+                yield chunk
+                chunk, rows = [], 0
+    except Exception:  # The stream broke: what it gave before is still fitted.
+        yield from filter(None, [chunk])
+        raise
+    yield from filter(None, [chunk])
+
+
+class _Dispatch:
+    """Keeps a few chunks in flight for each worker, and gives their results in order."""
+
+    def __init__(self, model: Any, executor: "Executor", workers: int, defer: bool = False) -> None:
+        self.model, self.executor, self.workers, self.defer = model, executor, workers, defer
+
+    def submit(self, chunk: list[Task]) -> "Future[list[Fit]]":
+        from concurrent.futures import Future
+
+        try:
+            return self.executor.submit(_fit_chunk, self.model, chunk, self.defer)
+        except (PicklingError, TypeError, AttributeError) as cause:  # Some executors pickle at once.
+            failed: Future[list[Fit]] = Future()
+            failed.set_exception(cause)
+            return failed
+
+    def collect(self, chunk: list[Task], future: "Future[list[Fit]]") -> list[Fit]:
+        from concurrent.futures import BrokenExecutor, CancelledError
+
+        try:
+            fits = future.result()
+        except (BrokenExecutor, CancelledError):
+            raise
+        except Exception as cause:  # A problem could not be sent, or killed each worker that took it. Find which.
+            if len(chunk) == 1:
+                return [_invalid(chunk[0], cause)]
+            halves = chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]
+            return [fit for half in halves for fit in self.collect(half, self.submit(half))]
+        for fit, task in zip(fits, chunk, strict=True):
+            fit.data = () if fit.status is Status.INVALID else task.arrays
+            if self.defer and fit and fit._uncertainty is None:
+                fit._uncertainty = _Refitted(self.model, task)  # type: ignore[assignment]
+        return fits
+
+    def results(self, tasks: Iterator[Task], left: float) -> Iterator[Fit]:
+        pending: deque[tuple[list[Task], Future[list[Fit]]]] = deque()
+        chunks, failure = _chunks(tasks, self.workers, left), None
+        try:
+            while True:
+                while failure is None and len(pending) < CHUNKS_PER_WORKER * self.workers:
+                    try:
+                        chunk = next(chunks)
+                        pending.append((chunk, self.submit(chunk)))
+                    except Exception as cause:  # The stream's end, or its fault: either waits its turn.
+                        failure = cause
+                if not pending:
+                    break
+                yield from self.collect(*pending.popleft())
+        finally:
+            for _, future in pending:
+                future.cancel()
+        if failure is not None and not isinstance(failure, StopIteration):
+            raise failure
+
+
+def _may_fork(model: Any, options: Mapping[str, Any]) -> bool:
+    """A fork starts in milliseconds with the kernels loaded. It is safe only if no other thread holds a lock and the
+    workers run no code but ours."""
+    from multiprocessing import current_process
+
+    ours = issubclass(model, Model) and model.__module__.startswith("sigmafree.") and options.get("accept") is None
+    plain = options.get("sampler") is None or type(options["sampler"]) in (Guided, Prosac, Uniform)
+    return ours and plain and sys.platform == "linux" and threading.active_count() == 1 and not current_process().daemon
+
+
+def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float) -> Iterator[Fit]:
+    """Large problems run in threads, as the kernels release the GIL. Small ones spend too long between kernels."""
+    spent = -math.inf  # The first fit loads the kernels, and does not count.
+    for task in tasks:
+        if workers > 1 and (task.rows > SMALL or spent > WORTH_A_POOL):
+            break
+        start, fit = time.perf_counter(), _fit_one(model, task)
+        spent, left = max(spent + time.perf_counter() - start, 0), left - 1
+        yield fit
+    else:
+        return
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+    from multiprocessing import get_context
+
+    workers, fork = int(max(min(workers, left), 1)), task.rows <= SMALL and _may_fork(model, task.options)
+    with ProcessPoolExecutor(workers, get_context("fork")) if fork else ThreadPoolExecutor(workers) as pool:
+        yield from _Dispatch(model, pool, workers, defer=fork).results(chain([task], tasks), left)
+
+
+def _check(model: Any, options: dict[str, Any]) -> None:
+    """A mistake that every problem would share is the caller's, and is raised at once."""
+    if not isinstance(model, type):
+        raise ValueError(f"model must be a class, such as sigmafree.Plane or your own, not {model!r}")
+    calls = [call for name, call in vars(api).items() if name.startswith("fit_") and call.__module__ == api.__name__]
+    if unknown := options.keys() - OPTION_NAMES.union(*(inspect.signature(call).parameters for call in calls)):
+        raise TypeError(f"fit_batch() got an unexpected keyword argument {min(unknown)!r}")
+    Options(**{name: options[name] for name in options.keys() & OPTION_NAMES})
+
+
+def fit_batch(
+    model: Any,
+    problems: Iterable[Any],
+    executor: "Executor | None" = None,
+    *,
+    workers: int | None = None,
+    **options: Any,
+) -> Iterator[Fit]:
+    """Fit every problem, with the results of serial calls to `fit`, in order.
+
+    Parameters
+    ----------
+    problems
+        Tuples of what `fit` takes after the model, from a list or a stream of any length. A tuple may end in a dict
+        of options for that problem, such as its `quality`. A malformed problem gets the status INVALID.
+    executor
+        Any `concurrent.futures` executor, such as Dask's `client.get_executor()`. By default, this machine's cores.
+    workers
+        How many cores to use; with an executor, how many workers to keep busy.
+    options
+        For every problem.
+    """
+    _check(model, options)
+    if workers is not None:
+        require_count(workers, "workers")
+    tasks, left = _tasks(problems, options), len(problems) if isinstance(problems, Sized) else math.inf
+    if executor is not None:
+        busy = workers or getattr(executor, "_max_workers", UNKNOWN_WORKERS)
+        return _Dispatch(model, executor, busy).results(tasks, left)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return _on_all_cores(model, tasks, workers or cores or 1, left)

@@ -1,0 +1,70 @@
+"""Results for people and for programs."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sigmafree.cli import printable
+from sigmafree.result import Fit
+
+MOST_DIGITS = 10
+
+
+def _with_error(value: float, error: float) -> str:
+    """As many digits as the error's first two reach."""
+    if not (0 < error < math.inf and math.isfinite(value)):
+        return f"{value:.6g}"
+    decimals = 1 - math.floor(math.log10(error))
+    if decimals > MOST_DIGITS or max(abs(value), error) > 10**MOST_DIGITS:
+        return f"{value:.{MOST_DIGITS}g} +/- {error:.1e}"
+    return f"{value:.{max(decimals, 0)}f} +/- {error:.{max(decimals, 0)}f}"
+
+
+def _aligned(cells: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _parameters(model: Any, errors: dict[str, Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for field in getattr(model, "parameters", None) or vars(model):
+        values, error = np.atleast_2d(getattr(model, field)), errors.get(field, math.nan)
+        spread = np.broadcast_to(math.nan if field == "R" else error, values.shape)
+        cells = [list(map(_with_error, *row)) for row in zip(values.tolist(), spread.tolist(), strict=True)]
+        if field == "coef":
+            yield from ((f"coef {name}", cell) for name, cell in zip(names, cells[0], strict=False))
+            continue
+        yield from ((field if k == 0 else "", line) for k, line in enumerate(_aligned(cells)))
+        if field == "R" and np.isfinite(error).all():
+            yield "", f"+/- {math.degrees(np.linalg.norm(np.ravel(error))):.2g} degrees"
+
+
+def _describe(fit: Fit, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    yield "verdict", f"{fit.status}: {fit.reason}" if fit.reason else fit.status
+    if fit.model is not None:
+        yield from _parameters(fit.model, fit.standard_errors or {}, names)
+        yield "noise", f"sigma {fit.sigma:.3g}, cut {fit.threshold:.3g}"
+        yield "inliers", f"{fit.n_inliers:,} of {len(fit.inliers):,} ({fit.inliers.mean():.1%})"
+    if fit.simpler is not None:
+        yield "simpler", type(fit.simpler).__name__
+        yield from _parameters(fit.simpler, {}, names)
+    if fit.stopped_by in ("iterations", "time"):
+        yield "search", f"{fit.iterations:,} samples, stopped by the limit on {fit.stopped_by}"
+
+
+def summary(title: str, fits: list[Fit], every: bool, names: Sequence[str], notes: Sequence[str]) -> str:
+    lines = [("columns", ", ".join(names))] * bool(names) + [("note", note) for note in notes]
+    for number, fit in enumerate(fits, 1):
+        lines += [("", ""), ("structure", str(number))] * every + list(_describe(fit, names))
+    if not fits:
+        lines.append(("verdict", "NO_MODEL: No structure fits the rows better than chance."))
+    table = _aligned([[printable(label), printable(text)] for label, text in lines])
+    return "\n".join([printable(title), *(f"  {line}".rstrip() for line in table)])
+
+
+def as_json(fits: list[Fit], every: bool, rows: bool, **context: Any) -> str:
+    """One fit as an object; with `every`, a list of them."""
+    results = [fit.to_dict(rows) | context for fit in fits]
+    return json.dumps(results if every else results[0], allow_nan=False)

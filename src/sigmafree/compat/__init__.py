@@ -1,0 +1,1 @@
+"""Faces that other libraries' users know. docs/migrating.md lists the differences."""

@@ -1,0 +1,46 @@
+import pickle
+
+import numpy as np
+import pytest
+from command_line import scene
+from skimage import measure, transform
+
+import sigmafree as sf
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (measure.LineModelND, "line"),
+        (measure.CircleModel, "circle"),
+        (measure.EllipseModel, "circle"),
+        (transform.EuclideanTransform, "rigid"),
+        (transform.SimilarityTransform, "similarity"),
+        (transform.AffineTransform, "affine"),
+        (transform.ProjectiveTransform, "homography"),
+        (transform.FundamentalMatrixTransform, "fundamental"),
+    ],
+)
+def test_a_class_is_fitted_as_well_as_from_the_true_inliers(kind, name):
+    arrays = scene(name, 100)
+    clean = [array[:70] for array in arrays]
+    fit = sf.fit(kind, *arrays)
+    assert fit
+    assert isinstance(fit.model, kind)
+    assert fit.inliers[:70].mean() > 0.9 > 0.1 > fit.inliers[70:].mean()
+    assert (
+        np.abs(fit.model.residuals(*clean)).mean() < 1.2 * np.abs(kind.from_estimate(*clean).residuals(*clean)).mean()
+    )
+    stored = pickle.loads(pickle.dumps(fit)).model
+    assert type(stored) is kind
+    assert np.allclose(np.abs(stored.residuals(*arrays)), fit.residuals)
+
+
+def test_sigma_is_per_axis():
+    arrays = scene("affine")
+    assert sf.fit(transform.AffineTransform, *arrays).sigma == pytest.approx(sf.fit_affine(*arrays).sigma, rel=0.1)
+
+
+def test_a_class_with_no_minimal_sample_is_refused():
+    with pytest.raises(ValueError, match="PiecewiseAffineTransform has no minimal sample"):
+        sf.fit(transform.PiecewiseAffineTransform, *scene("affine"))
