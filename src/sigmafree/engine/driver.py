@@ -22,6 +22,13 @@ class Search:
     def best(self) -> Vector | None:
         return None if self.progress.best.value == -math.inf else self.kept[0].copy()
 
+    def rescore(self, scoring: Scoring) -> list[Vector]:
+        """Go on with another scoring. Returns the best model so far, which must be tried again."""
+        geometry, rows, _, drawing = self.parts
+        best, self.parts = self.best, (geometry, rows, scoring, drawing)
+        self.progress = self.progress._replace(needed=math.inf, best=NOTHING)
+        return [] if best is None else [best]
+
     def run(self, budget: Budget, guesses: list[Vector], deadline: float = math.inf) -> str:
         """Try `guesses`, then draw until the budget ends. Returns what ended it."""
         first = np.array(guesses, float) if guesses else self.kept[:0]

@@ -1,7 +1,7 @@
 """The one Levenberg-Marquardt, on a robust loss."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,14 @@ def workspace(geometry: Geometry, length: int) -> Workspace:
 
 
 @inlined
+def square_at(terms: Any, dim: int, j: int) -> Lanes:
+    square = splat(0.0)
+    for c in range(dim):
+        square += terms[0, c, j] * terms[0, c, j]
+    return square
+
+
+@inlined
 def penalise(loss: Loss, square: Lanes, dim: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """A squared residual's cost, weight and curvature; and itself, made finite."""
     rate, limit = 1.0 / (loss.width * loss.width), loss.cut * loss.cut
@@ -77,10 +85,7 @@ def _reweight(geometry: Geometry, terms: Tensor, weights: Vector, loss: Loss, ro
     lanes, priors, kept = packs(terms), packs(weights), packs(robust)
     cost = weight = curvature = spread = splat(0.0)
     for j in range(len(priors)):
-        square = splat(0.0)
-        for c in range(geometry.dim):
-            square += lanes[0, c, j] * lanes[0, c, j]
-        penalty, w, bent, square = penalise(loss, square, geometry.dim)
+        penalty, w, bent, square = penalise(loss, square_at(lanes, geometry.dim, j), geometry.dim)
         w *= priors[j]
         cost += priors[j] * penalty
         weight += w

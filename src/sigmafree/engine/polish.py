@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from sigmafree.engine.interfaces import Geometry, Rows, measure
-from sigmafree.engine.least_squares import Loss, minimise, normal_equations, penalise, workspace
+from sigmafree.engine.least_squares import Loss, minimise, penalise, workspace
 from sigmafree.engine.subsets import minimise_near, room_for
 from sigmafree.jit.algebra import pack_count
-from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum, packs, splat, total
 from sigmafree.jit.tune import T
@@ -21,17 +21,19 @@ MOST_ROUNDS = 10
 def _best_width(squares: Vector, weights: Vector, dim: int, sigma: float, cut: float) -> float:
     """The width whose estimate has the least variance: wide for Gaussian noise, narrow for heavy tails."""
     residuals, priors = packs(squares), packs(weights)
-    best, least, width = T(20, 0.8) * sigma, math.inf, T(20, 0.8) * sigma
-    while width < T(21, 7.0) * sigma:
-        spread = curvature = splat(0.0)
+    best, least, width = 0.0, math.inf, T(21, 6.4) * sigma
+    while width > T(20, 0.7) * sigma:
+        support = spread = curvature = splat(0.0)
         for j in range(len(residuals)):
             _, w, bent, square = penalise(Loss(width, cut), residuals[j], dim)
+            support += priors[j] * w
             spread += priors[j] * priors[j] * w * w * square
             curvature += priors[j] * bent
         variance = total(spread) / maximum(total(curvature), 0.0) ** 2
-        if variance < least * T(22, 0.9):
+        # A narrower loss must win by more than the luck of a small sample.
+        if not best or variance * (T(22, 0.9) + T(28, 1.0) / math.sqrt(total(support))) < least:
             best, least = width, variance
-        width *= 2.0
+        width *= 0.5
     return best
 
 
@@ -52,7 +54,7 @@ def polish(
     `least` is the smallest noise that the numbers can resolve. No row beyond `threshold` takes part.
     """
     squares, room = np.empty(len(counts)), room_for(geometry, rows, rows.length)
-    noise, most, loss = Noise(scale, 0.01), T(23, 2.5) * scale, Loss(0.0, 0.0)
+    noise, most, loss = Noise(scale, 0.01), T(23, 5.0) * scale, Loss(0.0, 0.0)
     for attempt in range(MOST_ROUNDS):
         measure(geometry.measure, model, geometry.constants, rows.values, 0, pack_count(rows.length), squares)
         last = noise.sigma
@@ -63,8 +65,9 @@ def polish(
             noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
         if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
             break
-        cut = minimum(T(25, 12.0) * noise.sigma, threshold)
-        loss = Loss(_best_width(squares, rows.weights, geometry.dim, noise.sigma, cut), cut)
+        core = maximum(minimum(noise.sigma, T(29, 1.5) * scale), least)
+        cut = minimum(T(25, 12.0) * core, threshold)
+        loss = Loss(_best_width(squares, rows.weights, geometry.dim, core, cut), cut)
         minimise_near(geometry, rows, squares, model, loss, int(T(26, 15)), room)
     return noise.sigma, noise.odds, loss.width, loss.cut
 
@@ -73,12 +76,3 @@ def polish(
 def refine(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int) -> None:
     """Improve `model` in place on a given loss, with no copy of the rows."""
     minimise(geometry, rows, model, loss, iterations, workspace(geometry, rows.length))
-
-
-@stage
-def information(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tuple[Matrix, float, float, float]:
-    """J'WJ in a lower triangle over r'WJ, and the sums of weight, curvature and spread."""
-    work = workspace(geometry, rows.length)
-    system = np.empty((len(geometry.free) + 1, len(geometry.free)))
-    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, system)
-    return system, sums.weight, sums.curvature, sums.spread

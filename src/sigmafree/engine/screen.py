@@ -22,7 +22,7 @@ def promise(geometry: Geometry, rows: Rows, model: Vector, reach: float, pace: f
     """The model's credit over all rows, or -1 once it is too far behind `pace`, the credit wanted per unit weight."""
     residuals, weights = packs(squares), packs(rows.weights)
     # Residuals far under the reach earn no more: the sample's own are zero.
-    inverse, finest = 1.0 / (reach * reach), T(0, 1 / 64)
+    inverse, finest = 1.0 / (reach * reach), T(0, 1 / 256)
     credit = seen = spread = splat(0.0)
     start, end = 0, pack_count(rows.length)
     while start < end:

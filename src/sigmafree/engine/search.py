@@ -25,7 +25,7 @@ from sigmafree.engine.width import settle_width, width_in_scales
 from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
-from sigmafree.jit.lanes import WIDTH, maximum
+from sigmafree.jit.lanes import WIDTH, maximum, minimum
 from sigmafree.jit.tune import T
 from sigmafree.verdict.significance import most_significant_band
 
@@ -105,8 +105,12 @@ def _adopt(
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
     band = most_significant_band(geometry, squares, scoring.extent, squares[:0])
+    support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
     if scoring.least_width:
-        most = maximum(scoring.width, width_in_scales(geometry.dim) * band.scale if band.log_nfa < 0.0 else 0.0)
+        wanted = width_in_scales(geometry.dim) * minimum(band.scale, T(95, 0.05) * scoring.extent)
+        most = maximum(scoring.width, wanted if band.log_nfa < 0.0 else 0.0)
+        if support < T(94, 0.6) * band.support:
+            width = most  # A lucky clump within the noise would hold the width down for ever.
         width, found = settle_width(
             scoring, scratch.squares, rows.weights, geometry.dim, geometry.dof, width, most, scratch.sorting
         )
@@ -138,9 +142,9 @@ def search(
     squares, room = np.empty(padded), room_for(geometry, rows, int(T(13, 24)) * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
     iterations, needed, width, bar, best = progress
-    leading, weight, work = np.empty(padded), 0.0, 0
+    leading, lead, weight, work = np.empty(padded), -1.0, 0.0, 0
     if best.value > -math.inf:
-        promise(geometry, rows, kept[0], 1.0, 0.0, leading)
+        lead = promise(geometry, rows, kept[0], scoring.reach * width, 0.0, leading)
     for i in range(rows.length):
         weight += rows.weights[i]
 
@@ -159,7 +163,7 @@ def search(
                 bar = credit
                 copy(model, kept[1])
             if budget.optimise:
-                if best.value > -math.inf and not is_news(rows.weights, squares, leading, scoring.reach * width, m):
+                if credit <= lead and not is_news(rows.weights, squares, leading, scoring.reach * width, m):
                     continue
                 found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
                 work += OPTIMISATION_WORK + 10 * rows.length
@@ -176,9 +180,9 @@ def search(
                 )
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])
-                copy(squares, leading)
                 before = width
                 needed, width, best = _adopt(geometry, rows, scoring, drawing, budget.confidence, width, found, scratch)
+                lead = promise(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and bar > 0.0:
                     bar = promise(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
         if iterations >= needed or iterations >= budget.iterations or work > SLICE:

@@ -62,7 +62,9 @@ class Run:
         values, weights, counts, self.points, order, masses = arrange.run(
             problem.table, working.chosen, working.counts, working.points, priors, sure
         )
-        self.rows = self.final_rows = Rows(values, weights, len(order))
+        self.rows, self.share_of_rows = Rows(values, weights, len(order)), 1.0
+        # The priors choose the model. In the final fit, a row's own residual says more than they do.
+        self.polish_weights = np.sqrt(np.sqrt(weights))
         self.counts = counts if problem.replicated else np.minimum(counts, 1.0)
         score = self.options.score or DEFAULT_SCORE
         self.scoring = score.scoring(self.unit, self.extent, self.geometry.dim, problem.widths)
@@ -78,6 +80,11 @@ class Run:
         if full and iterations:
             guesses += problem.starts(self)
         budget = Budget(iterations, float(options.confidence), full, full)
+        if self.scoring.least_width == self.scoring.width and problem.compact:
+            # A loose model that turns up first would widen the score until a thin surface could not win.
+            self.search.rescore(self.scoring._replace(least_width=0.0))
+            self.search.run(budget._replace(iterations=int(PT(36, 0.1) * iterations)), guesses, self.deadline)
+            guesses = self.search.rescore(self.scoring)
         self.stopped_by = self.search.run(budget, guesses, self.deadline)
         self._polish()
 
@@ -104,12 +111,10 @@ class Run:
             consensus = self.rows.weights * (self.squares(vector, padded=True) < self.loss.cut**2)
             refine.run(self.geometry, self.rows._replace(weights=consensus), vector, Loss(math.inf, math.inf), 20)
         least = self.problem.resolution
-        if how == "full":
-            # The priors chose the model. Whether a row fits it now says more than they do.
-            self.final_rows = self.rows._replace(weights=self.rows.weights ** PT(27, 0.25))
+        rows = Rows(self.rows.values, self.polish_weights, self.rows.length)
         self.sigma, self.odds, width, cut = polish.run(
             self.geometry,
-            self.final_rows,
+            rows,
             self.counts,
             vector,
             found.scale,
@@ -122,6 +127,9 @@ class Run:
         self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))
         if width:
             self.loss = Loss(width, cut)
+
+    def allows(self, vector: Vector) -> bool:
+        return self.constraints is None or self.constraints.accepts(vector)
 
     def use_all_rows(self) -> None:
         """Refine on the rows that the working set left out: those beyond its size, and a regression's replicates."""
@@ -137,8 +145,10 @@ class Run:
             heavy = problem.table[:, self.working.chosen[counts >= HEAVILY_REPEATED]]
             suspects = np.flatnonzero(np.isin(problem.table[0], heavy[0])) if heavy.size else np.empty(0, int)
             weights[suspects[np.isin(problem.table[1, suspects], heavy[1])]] = 0.0
-        self.final_rows = Rows(problem.table, weights, problem.length)
-        refine.run(self.geometry, self.final_rows, self.vector, self.loss, STEPS_ON_ALL_ROWS)
+        refine.run(
+            self.geometry, Rows(problem.table, weights, problem.length), self.vector, self.loss, STEPS_ON_ALL_ROWS
+        )
+        self.share_of_rows = counts.sum() / max(np.count_nonzero(~np.isnan(problem.table[0])), counts.sum())
 
     def squares(self, vector: Vector | None = None, padded: bool = False) -> Vector:
         """The working rows' squared residuals, under the answer by default."""

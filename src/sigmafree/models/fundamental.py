@@ -33,7 +33,7 @@ from sigmafree.models.problem import Flat, Problem, geometry_of
 from sigmafree.rows.working_set import SHARED_SCALE
 from sigmafree.solvers.seven_point import eight_point, nearest_singular, seven_point
 from sigmafree.verdict.degeneracy import Degeneracy
-from sigmafree.verdict.parallax import Plane, dominant_plane, exact_plane, shows_parallax, with_parallax
+from sigmafree.verdict.parallax import Plane, dominant_plane, exact_plane, finds_parallax, with_parallax
 
 if TYPE_CHECKING:
     from sigmafree.fitting.run import Run
@@ -119,8 +119,7 @@ class FundamentalProblem(MatchProblem):
         plane = dominant_plane(run)
         if plane is None:
             return None
-        run.reconsider(with_parallax(run, plane))
-        return None if shows_parallax(run, plane) else self._planar(plane)
+        return None if finds_parallax(run, plane, with_parallax(run, plane)) else self._planar(plane)
 
     def explain_failure(self, run: "Run") -> Degeneracy | None:
         plane = exact_plane(run)

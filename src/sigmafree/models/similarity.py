@@ -72,7 +72,7 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class SimilarityProblem(Problem):
     second = np.array([0, 0, 0, 1, 1, 1])
-    iterations = 300_000  # Most samples fail the test of lengths, and cost a few nanoseconds.
+    iterations = 1_000_000  # Most samples fail the test of lengths, and cost a few nanoseconds.
 
     def __init__(self, kind: "type[Similarity]", a: ArrayLike, b: ArrayLike) -> None:
         first, second = matched(a, b, ("a", "b"), ((2, 3), (2, 3)))

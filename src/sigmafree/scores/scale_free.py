@@ -17,7 +17,7 @@ from sigmafree.scores.sweep import REACH, sweep
 
 # The default prior, in half-widths: two pseudo-residuals of a twentieth keep a few lucky rows from winning, and a
 # rounding of each residual keeps a layer of exact ones from winning.
-PRIOR_SCALE, ROUNDING = 1 / 20, 1 / 200
+PRIOR_SCALE, ROUNDING = 1 / 14, 1 / 200
 
 
 @stage

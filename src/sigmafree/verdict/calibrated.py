@@ -17,6 +17,7 @@ from sigmafree.verdict.parallax import (
     Plane,
     dominant_plane,
     exact_plane,
+    finds_parallax,
     plane_of,
     shows_parallax,
     with_parallax,
@@ -92,8 +93,8 @@ def examine_pose(run: "Run") -> Degeneracy | None:
         rotation := _as_rotation(run, plane)
     ):
         epipoles = [vector[9:] for vector in with_parallax(run, rotation)]
-        run.reconsider([np.concatenate((rotation.H.ravel(), sign * t)) for t in epipoles for sign in (1, -1)])
-        return None if shows_parallax(run, rotation) else Degeneracy(NO_TRANSLATION, Rotation(rotation.H))
+        guesses = [np.concatenate((rotation.H.ravel(), sign * t)) for t in epipoles for sign in (1, -1)]
+        return None if finds_parallax(run, rotation, guesses) else Degeneracy(NO_TRANSLATION, Rotation(rotation.H))
     if not 0 < stretch[2] < stretch[0]:
         return None
 
@@ -103,7 +104,7 @@ def examine_pose(run: "Run") -> Degeneracy | None:
         run.reconsider([pose for pose, _ in poses])
     (_, own_prior), (rival, rival_prior) = sorted(poses, key=lambda pose: _apart(pose[0], run.vector))
     refine.run(run.geometry, run.rows, rival, Loss(2 * run.loss.width, run.loss.cut), 10)
-    if _apart(rival, run.vector) < SAME_POSE or not (run.constraints is None or run.constraints.accepts(rival)):
+    if _apart(rival, run.vector) < SAME_POSE or not run.allows(rival):
         return None
     lead = _lead(run, rival) + PT(85, 1.0) * (own_prior - rival_prior)
     if lead < 0 and run.options.refine == "full":

@@ -20,7 +20,7 @@ from sigmafree.models.problem import measure_all
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.scores import Msac
 from sigmafree.solvers.two_point import epipole_from_parallax
-from sigmafree.verdict.scramble import LOG_NFA_CUT, log_false_alarms
+from sigmafree.verdict.scramble import log_false_alarms
 
 if TYPE_CHECKING:
     from sigmafree.fitting.run import Run
@@ -104,9 +104,9 @@ def with_parallax(run: "Run", plane: Plane) -> list[Vector]:
     return [] if best is None else [best]
 
 
-def shows_parallax(run: "Run", plane: Plane) -> bool:
+def shows_parallax(run: "Run", plane: Plane, vector: Vector | None = None) -> bool:
     """Whether the rows off the plane leave it along their epipolar lines more often than in any other direction."""
-    for margin in (CLEARLY_OFF, PT(77, 2.0)):
+    for margin in (CLEARLY_OFF, PT(77, 2.0), 4 * CLEARLY_OFF):
         off = (plane.squares > (margin * plane.noise) ** 2).nonzero()[0]
         if len(off) < 3:
             continue
@@ -117,9 +117,23 @@ def shows_parallax(run: "Run", plane: Plane) -> bool:
             foot = (u + 1j * v) / w
             moved = foot + (turned[2] + 1j * turned[3] - foot) * np.exp(1j * GOLDEN_ANGLE * np.arange(1, count + 1))
         turned[2], turned[3] = moved.real, moved.imag
-        if log_false_alarms(run, off, 2, turned) < PT(78, LOG_NFA_CUT):
+        if log_false_alarms(run, off, 2, turned, vector) < PT(78, 0.0):
             return True
     return False
 
 
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
+
+
+def finds_parallax(run: "Run", plane: Plane, guesses: list[Vector]) -> bool:
+    """Whether the answer, or else a guess, shows parallax. The plane's rows drown a few others in the score, so a
+    guess that does becomes the answer even if it scores less."""
+    run.reconsider(guesses)
+    if shows_parallax(run, plane):
+        return True
+    if run.options.refine == "full":
+        for guess in guesses:
+            if run.allows(guess) and shows_parallax(run, plane, guess):
+                run.adopt(guess)
+                return True
+    return False

@@ -61,19 +61,21 @@ def significance(geometry: Geometry, squares: Vector, points: IndexMatrix, scram
 
 
 def log_false_alarms(
-    run: "Run", among: Indices | None = None, slack: int = 0, unrelated: Matrix | None = None
+    run: "Run",
+    among: Indices | None = None,
+    slack: int = 0,
+    unrelated: Matrix | None = None,
+    vector: Vector | None = None,
 ) -> float:
-    """Of the run's answer: on all rows, or `among` some, any `slack` of which it could fit freely.
+    """Of `vector`, or the run's answer: on all rows, or `among` some, any `slack` of which it could fit freely.
 
     `unrelated` are rows that owe nothing to the model. For matches they default to scrambled ones.
     """
-    assert run.vector is not None
-    geometry, squares, points, second = run.geometry, run.squares(), run.points, run.problem.second
+    vector = run.vector if vector is None else vector
+    geometry, squares, points, second = run.geometry, run.squares(vector), run.points, run.problem.second
     if unrelated is None and second is not None:
         unrelated = scramble.run(run.rows, second, run.random)
-    null = (
-        NO_VALUES if unrelated is None else measure_all.run(geometry.measure, run.vector, geometry.constants, unrelated)
-    )
+    null = NO_VALUES if unrelated is None else measure_all.run(geometry.measure, vector, geometry.constants, unrelated)
     if among is not None:
         geometry = geometry._replace(sample_size=slack, dof=slack, solutions=1)
         squares, points = squares[among], points.take(among, axis=1)

@@ -19,7 +19,7 @@ ENOUGH_SCRAMBLED = 8  # Under this many, the chance is extrapolated from a wider
 
 class Band(NamedTuple):
     log_nfa: float  # The logarithm of how many models this good noise would give.
-    cut: float
+    support: float
     scale: float  # The root mean square of a residual's component within the cut.
 
 
@@ -82,5 +82,5 @@ def most_significant_band(geometry: Geometry, squares: Vector, extent: float, sc
                 log_nfa += (n - k) * math.log((1.0 - math.exp(log_alpha)) / (1.0 - k / n))
             if log_nfa < best.log_nfa:
                 freedom = maximum(counts[band] * geometry.dim - geometry.dof, 1.0)
-                best = Band(log_nfa, math.sqrt(edge), math.sqrt(sums[band] / freedom))
+                best = Band(log_nfa, counts[band], math.sqrt(sums[band] / freedom))
     return best
