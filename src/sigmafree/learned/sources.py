@@ -1,0 +1,84 @@
+"""Where training problems come from: a generator, a folder, or a list."""
+
+import zipfile
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sigmafree.api import pose_problem
+from sigmafree.fitting.run import Run
+from sigmafree.learned.description import widths_of
+from sigmafree.learned.generators import GENERATORS, Example
+
+PER_ROW_OPTIONS = "quality", "features"
+SUFFIXES = ".npy", ".npz"
+
+
+def _read(path: Path) -> Any:
+    try:
+        stored = np.load(path, allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            return stored
+        with stored:
+            return dict(stored)
+    except (EOFError, ValueError, zipfile.BadZipFile) as cause:
+        raise ValueError(f"it is not a NumPy file of numbers ({cause})") from cause
+
+
+def _example(model: Any, problem: Any) -> Example:
+    problem = _read(problem) if isinstance(problem, Path) else problem
+    if isinstance(problem, Mapping):
+        arrays = tuple(array for name, array in problem.items() if name not in PER_ROW_OPTIONS)
+        return Example(model, arrays, {name: problem[name] for name in PER_ROW_OPTIONS if name in problem})
+    return Example(model, problem if isinstance(problem, tuple) else (problem,), {})
+
+
+class Source:
+    """Draws problems at random. `nouns` and `features` say what a policy trained on them can serve."""
+
+    def __init__(
+        self, model: Any, problems: str | PathLike[str] | Sequence[Any] | None, options: dict[str, Any]
+    ) -> None:
+        self.models, self.options = tuple(model) if isinstance(model, tuple | list) else (model,), options
+        if isinstance(problems, str | PathLike):
+            folder = Path(problems)
+            problems = sorted(p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
+            if not problems:
+                raise ValueError(f"{folder} holds no {' or '.join(SUFFIXES)} files")
+        self.problems = None if problems is None else list(problems)
+        if self.problems == [] or not self.models:
+            raise ValueError("there must be at least one model and one problem")
+        if self.problems is None and not GENERATORS.keys() >= set(self.models):
+            names = ", ".join(kind.__name__ for kind in GENERATORS)
+            raise ValueError(f"problems can be generated only for {names}: give a folder of your own")
+        self._check()
+
+    def _check(self) -> None:
+        """Every problem now, so that a bad one does not end a long run."""
+        nouns, layouts, random = [], set(), np.random.default_rng(0)
+        for model in self.models:
+            for number, given in enumerate(self.problems or [None]):
+                name = given if isinstance(given, Path) else f"problem {number}"
+                try:
+                    _, arrays, options = self._posed(model, given, random)
+                    problem, checked = pose_problem(model, arrays, options)
+                    run = Run(problem, checked)
+                except (TypeError, ValueError) as cause:
+                    raise ValueError(f"{name}: {cause}") from cause
+                self.features = 0 if run.working.features is None else run.working.features.shape[1]
+                nouns.append(problem.noun)
+                layouts.add((widths_of(problem), self.features))
+                if len(layouts) > 1:
+                    raise ValueError(f"{name}: its arrays or features have other columns than those before it")
+        self.nouns = list(dict.fromkeys(nouns))
+
+    def _posed(self, model: Any, given: Any, random: np.random.Generator) -> Example:
+        example = GENERATORS[model](model, random) if self.problems is None else _example(model, given)
+        return example._replace(options=example.options | self.options)
+
+    def draw(self, random: np.random.Generator) -> Example:
+        model = self.models[random.integers(len(self.models))]
+        return self._posed(model, self.problems and self.problems[random.integers(len(self.problems))], random)
