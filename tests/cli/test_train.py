@@ -1,37 +1,30 @@
 import numpy as np
 import pytest
-import typer
+import torch
+from command_line import run, save_csv, scene
 from own_models import PlainCircle
-from typer.testing import CliRunner
 
 import sigmafree as sf
-from sigmafree.cli.train import train
-
-
-def run(*arguments):
-    app = typer.Typer()
-    app.command()(train)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+from sigmafree.learned import training
 
 
 def circle(seed):
-    """Points of which half lie on a circle, and a descriptor that tells which."""
-    random = np.random.default_rng(seed)
-    angles = random.uniform(0, 7, 200)
-    points = np.r_[np.c_[np.cos(angles), np.sin(angles)], random.uniform(-2, 2, (200, 2))]
-    return points + random.normal(0, 0.01, (400, 2)), random.normal(size=(400, 2)) + 3 * (np.arange(400) < 200)[:, None]
+    """Points of which a third lie on a circle, and a descriptor that tells which."""
+    random, on = np.random.default_rng(seed), np.arange(390)[:, None] < 130
+    angles = random.uniform(0, 7, 390)
+    points = np.where(on, np.c_[np.cos(angles), np.sin(angles)], random.uniform(-2, 2, (390, 2)))
+    return points + random.normal(0, 0.01, (390, 2)), random.normal(size=(390, 2)) + 4 * on
 
 
 def test_a_users_model_learns_from_a_folder(tmp_path):
+    torch.set_num_threads(1)
     for seed in range(4):
         points, features = circle(seed)
         np.savez(tmp_path / f"{seed}.npz", points=points, features=features)
-    policy = tmp_path / "circle.onnx"
-    output = run(
-        "own_models:PlainCircle", "-o", policy, "--problems", tmp_path, "--steps", 30, "--threshold", 0.03
-    ).output
-    assert "reward" in output
-    assert str(policy) in output
+    policy, options = tmp_path / "circle.onnx", ("--problems", tmp_path, "--steps", 50, "--threshold", 0.03)
+    outcome = run("train", "own_models:PlainCircle", "-o", policy, *options)
+    assert (outcome.code, outcome.err) == (0, "")
+    assert "reward" in outcome.out
 
     (points, features), sampler = circle(9), sf.samplers.Learned(policy)
     fit = sf.fit(PlainCircle, points, features=features, sampler=sampler)
@@ -46,10 +39,20 @@ def test_a_users_model_learns_from_a_folder(tmp_path):
         sf.fit(PlainCircle, points, sampler=sampler)
 
 
+def test_tables_are_problems_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "policy_bytes", lambda _, card: f"{card['models']} {card['problems']}".encode())
+    for seed in range(2):
+        save_csv(tmp_path / f"{seed}.csv", *scene("affine", seed=seed), np.ones((300, 1)), header="a,b,c,d,quality")
+    for _ in range(2):  # The second run finds the first one's curve in the folder.
+        assert run("train", "affine", "-o", tmp_path / "policy", "--problems", tmp_path, "--steps", 0).code == 0
+        assert (tmp_path / "policy").read_text() == "['affine map'] 2"
+    assert "never overwritten" in run("train", "affine", "-o", tmp_path / "0.csv", "--problems", tmp_path).err
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
-    [("lnie", "not a model"), ("camera", "not a model"), ("own_models:Square", "cannot be imported")],
+    [("lnie", "must be one of"), ("own_models:Square", "cannot be imported"), ("cylinder", "give a folder")],
 )
-def test_an_unknown_model_is_named(tmp_path, model, message):
-    with pytest.raises(ValueError, match=message):
-        run(model, "-o", tmp_path / "policy.onnx")
+def test_a_model_that_cannot_be_trained_is_named(tmp_path, model, message):
+    outcome = run("train", model, "-o", tmp_path / "policy.onnx")
+    assert (outcome.code, message in outcome.err) == (2, True)

@@ -8,6 +8,7 @@ from sigmafree import __version__
 from sigmafree.cli.demo import demo
 from sigmafree.cli.fit import fit
 from sigmafree.cli.match import match
+from sigmafree.cli.train import train
 from sigmafree.cli.warmup import warmup
 
 # Rich's help would take longer to import than all the rest.
@@ -32,5 +33,5 @@ def _root(
     """
 
 
-for command in (fit, match, demo, warmup):
+for command in (fit, match, train, demo, warmup):
     app.command()(command)

@@ -7,32 +7,46 @@ from typing import Annotated, Any
 
 import typer
 
+from sigmafree.cli.models import MODELS, model_name
 from sigmafree.extras import require
 
 CURVE_LINES = 8
-MODEL_HELP = (
-    "line, plane, fundamental, relative-pose ...; two-view for F, pose and H together; or your own module:Class."
-)
-PROBLEMS_HELP = "A folder of unlabelled problems, one .npz or .npy each. By default problems are generated."
+TEXT_SUFFIXES = ".csv", ".tsv", ".txt", ".xyz"
+MODEL_HELP = "As for fit; or two-view, for fundamental, relative-pose and homography at once; or your own module:Class."
+PROBLEMS_HELP = "A folder of unlabelled problems, one in each file. By default problems are generated."
+TWO_VIEW = "two-view"
 
 
-def _model(name: str) -> Any:
+def _own_model(name: str) -> Any:
+    module, _, attribute = name.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(import_module(module), attribute)
+    except (AttributeError, ImportError, TypeError, ValueError) as cause:
+        raise ValueError(f"the model {name} cannot be imported: {cause}") from cause
+
+
+def _our_model(name: str) -> Any:
     import sigmafree as sf
-    from sigmafree.models.base import Model
 
-    module, colon, attribute = name.partition(":")
-    if colon:
-        sys.path.append(str(Path.cwd()))
-        try:
-            return getattr(import_module(module), attribute)
-        except (AttributeError, ImportError, TypeError) as cause:
-            raise ValueError(f"the model {name} cannot be imported: {cause}") from cause
-    if name == "two-view":
-        return sf.Fundamental, sf.RelativePose, sf.Homography
-    model = getattr(sf, name.replace("_", "-").title().replace("-", ""), None)
-    if not (isinstance(model, type) and issubclass(model, Model) and hasattr(model, "parameters")):
-        raise ValueError(f"{name} is not a model. Give {MODEL_HELP}")
-    return model
+    return (sf.Fundamental, sf.RelativePose, sf.Homography) if name == TWO_VIEW else getattr(sf, MODELS[name].model)
+
+
+def _problems(folder: Path, name: str, output: Path) -> list[Any]:
+    """Tables and clouds are read as `fit` reads them. NumPy files hold a call's own arrays, and are left to `train`."""
+    from sigmafree.cli.columns import Asked, from_table
+    from sigmafree.io import READERS, read_table
+    from sigmafree.io.atomic import check_outputs
+    from sigmafree.learned.sources import SUFFIXES, files_in
+
+    def read(path: Path) -> dict[str, Any]:
+        table = read_table(path)
+        data = from_table(table, name, Asked(quality="quality" if table.find("quality") else None))
+        return {str(number): array for number, array in enumerate(data.arrays)} | data.options
+
+    paths = files_in(folder, (*READERS, *TEXT_SUFFIXES))
+    check_outputs([output], paths)
+    return [path if path.suffix.lower() in SUFFIXES else read(path) for path in paths]
 
 
 def _print_curve(curve: list[dict[str, float]]) -> None:
@@ -59,11 +73,12 @@ def train(
     save_every: Annotated[float, typer.Option(help="Seconds between checkpoints.")] = 30.0,
 ) -> None:
     """Train a sampler, with no labels. The same command resumes a run that was stopped."""
-    kind, training = _model(model), require("sigmafree.learned.training", "train")
-    reward = {"threshold": threshold, "bonus": bonus, "memory": memory, "hindsight": hindsight}
-    curve = training.train(
-        kind, output, problems, steps=steps, seed=seed, device=device, save_every=save_every, **reward
-    )
+    name = model if ":" in model else model_name(model, [*MODELS, TWO_VIEW])
+    kind = _own_model(name) if ":" in name else _our_model(name)
+    training = require("sigmafree.learned.training", "train")
+    given = _problems(problems, name, output) if problems and name in MODELS and not MODELS[name].cameras else problems
+    settings = {"steps": steps, "seed": seed, "threshold": threshold, "bonus": bonus, "memory": memory}
+    curve = training.train(kind, output, given, hindsight=hindsight, device=device, save_every=save_every, **settings)
     if curve:
         _print_curve(curve)
     print(f"Saved {output} and {output}.curve.csv. Use it as sampler=sf.samplers.Learned({str(output)!r}).")

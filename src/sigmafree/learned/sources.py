@@ -1,7 +1,6 @@
 """Where training problems come from: a generator, a folder, or a list."""
 
-import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,22 +9,31 @@ import numpy as np
 
 from sigmafree.api import pose_problem
 from sigmafree.fitting.run import Run
+from sigmafree.io.table import blaming
 from sigmafree.learned.description import widths_of
 from sigmafree.learned.generators import GENERATORS, Example
 
 PER_ROW_OPTIONS = "quality", "features"
 SUFFIXES = ".npy", ".npz"
+CURVE_SUFFIX = ".curve.csv"
+
+
+def files_in(folder: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
+    """A run's own learning curve may lie among them, and is no problem."""
+    found = (path for path in folder.iterdir() if path.suffix.lower() in suffixes)
+    paths = sorted(path for path in found if not (path.name.startswith(".") or path.name.endswith(CURVE_SUFFIX)))
+    if not paths:
+        raise ValueError(f"{folder} holds no problems: no file ends in {', '.join(suffixes)}")
+    return paths
 
 
 def _read(path: Path) -> Any:
-    try:
+    with blaming("it is not a NumPy file of numbers"):
         stored = np.load(path, allow_pickle=False)
         if isinstance(stored, np.ndarray):
             return stored
         with stored:
             return dict(stored)
-    except (EOFError, ValueError, zipfile.BadZipFile) as cause:
-        raise ValueError(f"it is not a NumPy file of numbers ({cause})") from cause
 
 
 def _example(model: Any, problem: Any) -> Example:
@@ -44,10 +52,7 @@ class Source:
     ) -> None:
         self.models, self.options = tuple(model) if isinstance(model, tuple | list) else (model,), options
         if isinstance(problems, str | PathLike):
-            folder = Path(problems)
-            problems = sorted(p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
-            if not problems:
-                raise ValueError(f"{folder} holds no {' or '.join(SUFFIXES)} files")
+            problems = files_in(Path(problems))
         self.problems = None if problems is None else list(problems)
         if self.problems == [] or not self.models:
             raise ValueError("there must be at least one model and one problem")

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from sigmafree.io.atomic import check_outputs, replacing
 from sigmafree.learned.checkpoint import read_checkpoint, write_checkpoint
 from sigmafree.learned.export import policy_bytes
-from sigmafree.learned.sources import Source
+from sigmafree.learned.sources import CURVE_SUFFIX, Source
 from sigmafree.learned.trainer import Settings, Trainer
 
 CURVE = "step", "reward", "critic_loss", "hindsight_loss", "temperature"
@@ -80,7 +80,7 @@ def train(
         Keywords for every fit, such as `{"solver": "8-point"}`.
     """
     settings = Settings(steps, seed, threshold, bonus, memory, hindsight)
-    policy, checkpoint, curve = (Path(f"{output}{suffix}") for suffix in ("", ".checkpoint", ".curve.csv"))
+    policy, checkpoint, curve = (Path(f"{output}{suffix}") for suffix in ("", ".checkpoint", CURVE_SUFFIX))
     source = Source(model, problems, options or {})
     check_outputs([policy, checkpoint, curve], [given for given in source.problems or () if isinstance(given, Path)])
     trainer = Trainer(source, settings, _device(device))
