@@ -25,6 +25,7 @@ from sklearn.linear_model import RANSACRegressor
 
 import sigmafree as sf
 from sigmafree.batch import fit_batch
+from sigmafree.cli import FOUND, NOT_FOUND
 from sigmafree.compat import cv2 as drop_in
 from sigmafree.compat.sklearn import RobustRegressor
 
@@ -92,7 +93,10 @@ def agreement(found, labels):
 
 def command(*arguments):
     line = [sys.executable, "-m", "sigmafree", *map(str, arguments)]
-    return seconds(partial(subprocess.run, line, check=True, stdout=subprocess.DEVNULL))[0]
+    time, done = seconds(partial(subprocess.run, line, stdout=subprocess.DEVNULL))
+    if done.returncode not in (FOUND, NOT_FOUND):
+        raise SystemExit(f"{' '.join(line)} failed")
+    return time
 
 
 def batch_time(model, problems, workers=None):

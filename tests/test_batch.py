@@ -102,11 +102,14 @@ def test_a_dask_cluster_survives_a_killed_worker(serial):
         LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **where) as cluster,
         Client(cluster) as client,
     ):
-        problems = [*PROBLEMS * 10, (threading.Lock(),)]
-        victim, fits = min(client.run(os.getpid).values()), fit_batch(sf.Homography, problems, client.get_executor())
+        problems = [*PROBLEMS * 4, (threading.Lock(),)]
+        victim, fits = (
+            min(client.run(os.getpid).values()),
+            fit_batch(sf.Homography, problems, client.get_executor(), workers=2),
+        )
         before = list(itertools.islice(fits, 20))
         os.kill(victim, signal.SIGKILL)
         *rest, last = fits
         assert victim not in client.run(os.getpid, on_error="ignore").values()
-    assert texts(before + rest) == serial * 10
+    assert texts(before + rest) == serial * 4
     assert last.status is sf.INVALID

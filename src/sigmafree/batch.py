@@ -1,6 +1,7 @@
 """Many problems, on all cores or on any executor."""
 
 import copy
+import gc
 import inspect
 import math
 import os
@@ -76,8 +77,9 @@ def _repeatable(task: Task) -> bool:
 
 
 def _fit_chunk(model: Any, tasks: list[Task], defer: bool) -> list[Fit]:
-    fits = [_fit_one(model, task) for task in tasks]
-    for fit, task in zip(fits, tasks, strict=True):
+    fits = []
+    for task in tasks:
+        fits.append(fit := _fit_one(model, task))
         if defer and fit and _repeatable(task):
             fit._uncertainty = None
     return fits
@@ -204,7 +206,8 @@ def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float) 
     from multiprocessing import get_context
 
     workers, fork = int(max(min(workers, left), 1)), task.rows <= SMALL and _may_fork(model, task.options)
-    with ProcessPoolExecutor(workers, get_context("fork")) if fork else ThreadPoolExecutor(workers) as pool:
+    # A worker's garbage collector would copy every page of the heap that it inherits.
+    with ProcessPoolExecutor(workers, get_context("fork"), gc.freeze) if fork else ThreadPoolExecutor(workers) as pool:
         yield from _Dispatch(model, pool, workers, defer=fork).results(chain([task], tasks), left)
 
 

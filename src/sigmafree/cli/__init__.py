@@ -1,5 +1,7 @@
 """The command line. Its modules import NumPy, Numba and the extras inside their commands, so that help is instant."""
 
+import atexit
+import gc
 import sys
 
 from sigmafree.extras import MissingExtra, require
@@ -8,6 +10,9 @@ FOUND, NOT_FOUND, BAD_INPUT, CRASHED = 0, 1, 2, 3
 
 
 def main() -> None:
+    # Imports make a great many objects that never die. Searching them for cycles is a third of a small fit's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         require("typer", "cli")
         from sigmafree.cli.app import app

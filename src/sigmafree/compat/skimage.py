@@ -35,7 +35,10 @@ class _Adapter:
                 model = cls.from_estimate(*map(np.array, arrays))  # type: ignore[attr-defined]
             except np.linalg.LinAlgError:
                 return []
-        return [model] if model else []
+        if not model:
+            return []
+        model.__class__ = cls  # Some of the classes build an instance of their own, whichever subclass asks.
+        return [model]
 
     @classmethod
     def least_squares(cls, *arguments: Array) -> Any:

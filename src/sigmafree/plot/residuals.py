@@ -39,7 +39,12 @@ def draw_residuals(axes: Any, scene: Scene) -> None:
             axes.stairs(np.histogram(fit.residuals[~fit.inliers], edges)[0], edges, fill=True, color=OUTLIER)
             expected = fit.n_inliers * edges[1] * _chi_density(along, fit.sigma, _axes_of_noise(fit.model))
             axes.plot(along, expected, color=MODEL, linewidth=1.2, label=noise)
-            axes.plot([], [], " ", label=f"{np.count_nonzero(fit.residuals > reach):,} rows lie further out")
+            axes.plot(
+                [],
+                [],
+                " ",
+                label=f"{np.count_nonzero(fit.residuals[np.isfinite(fit.residuals)] > reach):,} rows lie further out",
+            )
         label = cut if alone else f"{index + 1}: {noise}, {cut}" if index < 10 else None
         axes.axvline(fit.threshold, color=CUT if alone else colour, linestyle="--", linewidth=1.2, label=label)
     axes.set(xlabel="distance from the model", ylabel="rows", xlim=(0, reach), ylim=(0, None))

@@ -47,7 +47,8 @@ class Scene:
             label = "inliers" if len(self.fits) == 1 else f"structure {index + 1}" if index < len(COLOURS) else None
             axes.scatter(*points[rows].T, color=colour_of(index), label=label, **style)
         if legend:
-            axes.legend(loc="upper left" if points.shape[1] == 3 else "best", markerscale=(24 / size) ** 0.5)
+            marks = axes.get_legend_handles_labels()
+            axes.figure.legend(*marks, loc="outside lower left", ncols=8, frameon=False, markerscale=(24 / size) ** 0.5)
 
     def name(self, column: int, default: str) -> str:
         return self.names[column] if self.names and column < len(self.names) else default
