@@ -159,6 +159,12 @@ def test_faces_survive_labels_but_not_a_subset(tmp_path):
     assert (whole["face"].count, "face" in part, part.comments) == (2, False, ["offset 5 6"])
 
 
+def test_a_ply_comment_may_be_in_any_script(tmp_path):
+    write_ply(path := tmp_path / "a.ply")
+    path.write_bytes(path.read_bytes().replace(b"offset", "点云".encode()))
+    assert np.array_equal(read_table(path).numbers(range(4)), COLUMNS)
+
+
 def test_a_pcd_keeps_packed_colours_vectors_and_its_viewpoint(tmp_path):
     header = (
         "FIELDS x rgb h\nSIZE 8 4 2\nTYPE F F I\nCOUNT 1 1 2\nWIDTH 1\nHEIGHT 1\nVIEWPOINT 1 2 3 1 0 0 0\nPOINTS 1\n"

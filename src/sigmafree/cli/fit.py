@@ -114,6 +114,8 @@ class Job:
         for path in tracked(sources, "Fitting"):
             try:
                 worst = max(worst, self.fit_file(path, pair, cameras, keywords))
+            except BrokenPipeError:  # Whoever read the output has had enough.
+                raise
             except (OSError, ValueError) as error:
                 worst = BAD_INPUT
                 print(f"sigmafree: {describe(error)}", file=sys.stderr)

@@ -1,8 +1,9 @@
 """PLY, through plyfile."""
 
 import re
+import tempfile
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from sigmafree.extras import require
 from sigmafree.io.arrays import Fields, fields_of, with_field
@@ -12,23 +13,33 @@ MOST_HEADER_BYTES = 2**20
 TRIANGLES = {"face": {"vertex_indices": 3, "vertex_index": 3}}  # Knowing this, plyfile maps a mesh in one step.
 
 
+def _read(path: Path) -> Any:
+    plyfile = require("plyfile", "files")
+    try:
+        return plyfile.PlyData.read(path, known_list_len=TRIANGLES)
+    except plyfile.PlyElementParseError as error:
+        if error.element.name != "face":
+            raise
+        return plyfile.PlyData.read(path)
+
+
 class Ply(Fields):
     cloud, suffixes = True, (".ply",)
 
     def __init__(self, path: Path) -> None:
-        plyfile = require("plyfile", "files")
         with path.open("rb") as stream:
             header, end, _ = stream.read(MOST_HEADER_BYTES).partition(b"end_header")
         if not (header.startswith(b"ply") and end):
             raise ValueError("truncated or not a PLY file: there is no header from 'ply' to 'end_header'")
         for rows in map(int, re.findall(rb"[\r\n]\s*element\s+\S+\s+(\S+)", header)):
             check_claim(rows, rows, path.stat().st_size)
-        try:
-            self.file = plyfile.PlyData.read(path, known_list_len=TRIANGLES)
-        except plyfile.PlyElementParseError as error:
-            if error.element.name != "face":
-                raise
-            self.file = plyfile.PlyData.read(path)
+        if header.isascii():
+            self.file = _read(path)
+        else:  # Comments often quote a path in any script, and plyfile takes only ASCII.
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                escaped = header.decode(errors="backslashreplace").encode("ascii", "backslashreplace")
+                (copy := Path(folder) / "copy.ply").write_bytes(escaped + path.read_bytes()[len(header) :])
+                self.file = _read(copy)
         if "vertex" not in self.file:
             raise ValueError("there is no vertex element")
         super().__init__(path, fields_of(self.file["vertex"].data), self.file["vertex"].count)
