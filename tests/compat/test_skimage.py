@@ -17,6 +17,7 @@ import sigmafree as sf
         (transform.EuclideanTransform, "rigid"),
         (transform.SimilarityTransform, "similarity"),
         (transform.AffineTransform, "affine"),
+        (transform.PolynomialTransform, "affine"),
         (transform.ProjectiveTransform, "homography"),
         (transform.FundamentalMatrixTransform, "fundamental"),
     ],

@@ -37,8 +37,9 @@ class _Adapter:
                 return []
         if not model:
             return []
-        model.__class__ = cls  # Some of the classes build an instance of their own, whichever subclass asks.
-        return [model]
+        adapted = object.__new__(cls)  # Some of the classes build an instance of their own, whichever subclass asks.
+        vars(adapted).update(vars(model))
+        return [adapted]
 
     @classmethod
     def least_squares(cls, *arguments: Array) -> Any:
