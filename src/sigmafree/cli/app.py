@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from sigmafree import __version__
+from sigmafree.cli.calibrate import calibrate
 from sigmafree.cli.demo import demo
 from sigmafree.cli.fit import fit
 from sigmafree.cli.match import match
@@ -33,5 +34,5 @@ def _root(
     """
 
 
-for command in (fit, match, train, demo, warmup):
+for command in (fit, match, calibrate, train, demo, warmup):
     app.command()(command)
