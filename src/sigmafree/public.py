@@ -17,6 +17,8 @@ from sigmafree.api import (
     fit_similarity,
     fit_sphere,
 )
+from sigmafree.budget import required_iterations
+from sigmafree.calibration import calibrate
 from sigmafree.camera import Camera
 from sigmafree.fitting.options import ransac_1981
 from sigmafree.matching import match_images
@@ -57,6 +59,7 @@ __all__ = [
     "Similarity",
     "Sphere",
     "Status",
+    "calibrate",
     "fit",
     "fit_absolute_pose",
     "fit_affine",
@@ -74,6 +77,7 @@ __all__ = [
     "match_images",
     "metrics",
     "ransac_1981",
+    "required_iterations",
     "samplers",
     "scores",
 ]
