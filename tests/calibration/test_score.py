@@ -1,5 +1,7 @@
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -54,3 +56,7 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, cause):
     (tmp_path / "bad.json").write_text(text)
     with pytest.raises(ValueError, match=rf"bad\.json: .*{cause}"):
         load(tmp_path / "bad.json")
+
+
+def test_it_can_be_the_first_import():
+    assert subprocess.run([sys.executable, "-c", "from sigmafree.calibration import load"]).returncode == 0
