@@ -17,6 +17,7 @@ from sigmafree.api import (
     fit_similarity,
     fit_sphere,
 )
+from sigmafree.batch import fit_batch
 from sigmafree.budget import required_iterations
 from sigmafree.calibration import calibrate
 from sigmafree.camera import Camera
@@ -34,6 +35,7 @@ from sigmafree.models.rotation import Rotation
 from sigmafree.models.similarity import Rigid, Similarity
 from sigmafree.models.sphere import Circle, Sphere
 from sigmafree.result import Fit, Status
+from sigmafree.several import find_all
 
 OK, NO_MODEL, DEGENERATE, INVALID = Status
 
@@ -60,9 +62,11 @@ __all__ = [
     "Sphere",
     "Status",
     "calibrate",
+    "find_all",
     "fit",
     "fit_absolute_pose",
     "fit_affine",
+    "fit_batch",
     "fit_circle",
     "fit_cylinder",
     "fit_fundamental",

@@ -42,6 +42,10 @@ class CustomProblem(Problem):
         if len(self.usable) >= kind.sample_size:
             self._probe()
 
+    def hide(self, rows: Array) -> None:
+        super().hide(rows)
+        self.usable = self.usable[~rows[self.usable]]
+
     def arrays(self, columns: Array) -> list[Array]:
         rows = columns.T
         rows.flags.writeable = False

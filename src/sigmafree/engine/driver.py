@@ -35,7 +35,7 @@ class Search:
         while True:
             *state, value, cut, scale = search.run(*self.parts, budget, self.progress, self.random, first, self.kept)
             self.progress = progress = Progress(*state, Evaluation(value, cut, scale))  # type: ignore[call-arg, arg-type]
-            if progress.iterations >= progress.needed:
+            if progress.iterations >= max(progress.needed, budget.least):
                 return "confidence"
             if progress.iterations >= budget.iterations:
                 return "iterations"

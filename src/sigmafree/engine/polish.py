@@ -18,22 +18,24 @@ MOST_ROUNDS = 10
 
 
 @helper
-def _best_width(squares: Vector, weights: Vector, dim: int, sigma: float, cut: float) -> float:
-    """The width whose estimate has the least variance: wide for Gaussian noise, narrow for heavy tails."""
+def _best_loss(squares: Vector, weights: Vector, dim: int, sigma: float, threshold: float) -> Loss:
+    """The loss whose estimate has the least variance: trimmed squares for Gaussian noise, long tails for real noise."""
     residuals, priors = packs(squares), packs(weights)
-    best, least, width = 0.0, math.inf, T(21, 6.4) * sigma
+    best, least = Loss(0.0, 0.0), math.inf
+    width, cut = T(21, 6.4) * sigma, T(25, 4.5) * sigma
     while width > T(20, 0.7) * sigma:
+        loss = Loss(width, minimum(cut, threshold))
         support = spread = curvature = splat(0.0)
         for j in range(len(residuals)):
-            _, w, bent, square = penalise(Loss(width, cut), residuals[j], dim)
+            _, w, bent, square = penalise(loss, residuals[j], dim)
             support += priors[j] * w
             spread += priors[j] * priors[j] * w * w * square
             curvature += priors[j] * bent
         variance = total(spread) / maximum(total(curvature), 0.0) ** 2
         # A narrower loss must win by more than the luck of a small sample.
-        if not best or variance * (T(22, 0.9) + T(28, 1.0) / math.sqrt(total(support))) < least:
-            best, least = width, variance
-        width *= 0.5
+        if not best.width or variance * (T(22, 0.9) + T(28, 1.0) / math.sqrt(total(support))) < least:
+            best, least = loss, variance
+        width, cut = 0.5 * width, T(19, 1.4) * cut
     return best
 
 
@@ -66,8 +68,7 @@ def polish(
         if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
             break
         core = maximum(minimum(noise.sigma, T(29, 1.5) * scale), least)
-        cut = minimum(T(25, 12.0) * core, threshold)
-        loss = Loss(_best_width(squares, rows.weights, geometry.dim, core, cut), cut)
+        loss = _best_loss(squares, rows.weights, geometry.dim, core, threshold)
         minimise_near(geometry, rows, squares, model, loss, int(T(26, 15)), room)
     return noise.sigma, noise.odds, loss.width, loss.cut
 

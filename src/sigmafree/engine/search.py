@@ -21,11 +21,11 @@ from sigmafree.engine.least_squares import Loss
 from sigmafree.engine.screen import is_news, promise
 from sigmafree.engine.stopping import clean_chance, draws_needed
 from sigmafree.engine.subsets import Room, minimise_near, room_for, select_near
-from sigmafree.engine.width import settle_width, width_in_scales
+from sigmafree.engine.width import adapt_width
 from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
-from sigmafree.jit.lanes import WIDTH, maximum, minimum
+from sigmafree.jit.lanes import WIDTH, maximum
 from sigmafree.jit.tune import T
 from sigmafree.verdict.significance import most_significant_band
 
@@ -38,6 +38,7 @@ class Budget(NamedTuple):
     confidence: float
     screen: bool  # Without it every hypothesis is scored in full.
     optimise: bool
+    least: int = 0
 
 
 class Progress(NamedTuple):
@@ -58,36 +59,34 @@ class Scratch(NamedTuple):
 
 
 @helper
+def score_of(
+    geometry: Geometry, rows: Rows, scoring: Scoring, width: float, squares: Vector, work: Matrix
+) -> Evaluation:
+    return evaluate(scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, width, scoring.settings, work)
+
+
+@helper
 def _optimise(
     geometry: Geometry, rows: Rows, scoring: Scoring, width: float, model: Vector, rival: float, scratch: Scratch
 ) -> Evaluation:
     """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
     squares, reach = scratch.squares, scoring.reach * width
-    found, loss = Evaluation(-math.inf, 0.0, 0.0), Loss(T(3, 0.6) * reach, T(4, 1.5) * reach)
+    found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
     for attempt in range(int(T(5, 4))):
+        last = found
+        scale = last.scale if last.value > -math.inf else 0.3 * reach
+        loss = Loss((T(10, 1.5) if attempt else T(3, 2.0)) * scale, (T(11, 5.0) if attempt else T(4, 6.0)) * scale)
         copy(model, scratch.before)
         minimise_near(geometry, rows, squares, model, loss, int(T(6, 4)), scratch.room)
         promise(geometry, rows, model, reach, 0.0, squares)
-        last = found
-        found = evaluate(
-            scoring.evaluate,
-            squares,
-            rows.weights,
-            geometry.dim,
-            geometry.dof,
-            width,
-            scoring.settings,
-            scratch.sorting,
-        )
-        if attempt and found.value < last.value:
+        found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
+        if found.value < last.value:
             copy(scratch.before, model)
             promise(geometry, rows, model, reach, 0.0, squares)
             return last
-        if attempt and found.value + T(7, 2.0) * (found.value - last.value) < maximum(rival, found.value * T(8, 1.01)):
+        # Gains shrink from one round to the next: stop if twice the last would neither win nor matter.
+        if found.value + T(7, 3.0) * (found.value - last.value) < maximum(rival, found.value * T(8, 1.02)):
             break
-        if not attempt and found.value < T(9, 0.8) * rival:
-            break
-        loss = Loss(T(10, 1.5) * found.scale, T(11, 5.0) * found.scale)
     return found
 
 
@@ -107,13 +106,7 @@ def _adopt(
     band = most_significant_band(geometry, squares, scoring.extent, squares[:0])
     support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
     if scoring.least_width:
-        wanted = width_in_scales(geometry.dim) * minimum(band.scale, T(95, 0.05) * scoring.extent)
-        most = maximum(scoring.width, wanted if band.log_nfa < 0.0 else 0.0)
-        if support < T(94, 0.6) * band.support:
-            width = most  # A lucky clump within the noise would hold the width down for ever.
-        width, found = settle_width(
-            scoring, scratch.squares, rows.weights, geometry.dim, geometry.dof, width, most, scratch.sorting
-        )
+        width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, support, width, scratch.sorting)
     if drawing.chance and band.log_nfa < T(12, -10.0):
         clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)
     else:
@@ -166,18 +159,10 @@ def search(
                 if credit <= lead and not is_news(rows.weights, squares, leading, scoring.reach * width, m):
                     continue
                 found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
+                bar *= T(17, 1.002)  # Or on noise, where many are nearly as good as the best, all would be optimised.
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:
-                found = evaluate(
-                    scoring.evaluate,
-                    squares,
-                    rows.weights,
-                    geometry.dim,
-                    geometry.dof,
-                    width,
-                    scoring.settings,
-                    scratch.sorting,
-                )
+                found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])
                 before = width
@@ -185,7 +170,7 @@ def search(
                 lead = promise(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and bar > 0.0:
                     bar = promise(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
-        if iterations >= needed or iterations >= budget.iterations or work > SLICE:
+        if (iterations >= needed and iterations >= budget.least) or iterations >= budget.iterations or work > SLICE:
             return iterations, needed, width, bar, best.value, best.cut, best.scale
         batch = samples[: min(WIDTH, budget.iterations - iterations)]
         draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)

@@ -6,13 +6,15 @@ Growing it blindly would run away on a wrong model, whose s is always a share of
 
 import math
 
-from sigmafree.engine.interfaces import Evaluation, Scoring, evaluate
+from sigmafree.engine.interfaces import Evaluation, Geometry, Rows, Scoring, evaluate
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper
 from sigmafree.jit.lanes import maximum, minimum
+from sigmafree.jit.sorting import select
 from sigmafree.jit.tune import T
+from sigmafree.verdict.significance import Band, most_significant_band
 
-WIDTH_IN_SCALES = 14.0
+MOST_NOISE = 0.05  # Of the extent. Any wider, and a model that fits nothing would claim every row.
 MOST_STEPS = 60
 
 
@@ -23,15 +25,61 @@ def width_in_scales(dim: int) -> float:
 
 @helper
 def settle_width(
-    scoring: Scoring, squares: Vector, weights: Vector, dim: int, dof: int, width: float, most: float, work: Matrix
+    scoring: Scoring,
+    squares: Vector,
+    weights: Vector,
+    dim: int,
+    dof: int,
+    width: float,
+    bounds: tuple[float, float],
+    work: Matrix,
 ) -> tuple[float, Evaluation]:
-    """The fixed point nearest to `width`, rising no higher than `most`, and the score there."""
-    found = Evaluation(-math.inf, 0.0, 0.0)
+    """The fixed point nearest to `width`, within `bounds`, and the score there."""
+    found, (least, most) = Evaluation(-math.inf, 0.0, 0.0), bounds
     for _ in range(MOST_STEPS):
         found = evaluate(scoring.evaluate, squares, weights, dim, dof, width, scoring.settings, work)
-        wanted = maximum(minimum(width_in_scales(dim) * found.scale, most), scoring.least_width)
+        wanted = maximum(minimum(width_in_scales(dim) * found.scale, most), least)
         if 0.95 * width < wanted < 1.05 * width:
             break
         # Once it has fallen it never rises, so the steps end.
         width, most = wanted, wanted if wanted < width else most
     return width, found
+
+
+@helper
+def _majority_scale(geometry: Geometry, squares: Vector, spare: Vector) -> float:
+    """The noise of the better half of the rows (Rousseeuw and Leroy 1987), or 0 if a core within it is no accident."""
+    n, m = len(squares), geometry.sample_size
+    for i in range(n):
+        spare[i] = minimum(squares[i], math.inf)
+    radius = math.sqrt(select(spare[:n], min((n + m) // 2, n - 1)))
+    if (
+        n <= m
+        or not 0.0 < radius < math.inf
+        or most_significant_band(geometry, squares, 2.0 * radius, spare[:0]).log_nfa < T(98, -5.0)
+    ):
+        return 0.0
+    return T(99, 1.48) * (1.0 + T(102, 2.0) / (n - m)) * radius
+
+
+@helper
+def adapt_width(
+    geometry: Geometry,
+    rows: Rows,
+    scoring: Scoring,
+    squares: Vector,
+    band: Band,
+    support: int,
+    width: float,
+    work: Matrix,
+) -> tuple[float, Evaluation]:
+    """The half-width and the score for a new best model, which has `support` at the present width."""
+    ratio, least, most = width_in_scales(geometry.dim), scoring.least_width, scoring.width
+    if band.log_nfa < 0.0:
+        most = maximum(ratio * minimum(band.scale, T(95, MOST_NOISE) * scoring.extent), most)
+    if least < scoring.width:
+        # With no floor of its own, the width would follow ever luckier subsets of a small table down to nothing.
+        least = maximum(minimum(ratio * _majority_scale(geometry, squares[: rows.length], work[0]), most), least)
+    if support < T(94, 0.6) * band.support:
+        width = most  # A lucky clump within the noise would hold the width down.
+    return settle_width(scoring, squares, rows.weights, geometry.dim, geometry.dof, width, (least, most), work)

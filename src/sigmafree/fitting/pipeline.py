@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sigmafree.fitting.options import Options
-from sigmafree.fitting.run import Run
+from sigmafree.fitting.options import DEFAULT_SAMPLER, Options
+from sigmafree.fitting.run import NARROW_DRAWS, Run
+from sigmafree.jit.tune import PT
 from sigmafree.models.problem import Problem
 from sigmafree.result import Fit, Status
 from sigmafree.verdict.covariance import Uncertainty
@@ -14,12 +15,13 @@ from sigmafree.verdict.degeneracy import Degeneracy
 from sigmafree.verdict.flats import flat_inliers, flat_rows
 from sigmafree.verdict.scramble import LOG_NFA_CUT, log_false_alarms
 
+GLANCE_ROWS, GLANCE_DRAWS, PLAIN_SHARE = 1024, 256, 0.2
+
 
 def _effort(run: Run) -> dict[str, Any]:
     if run.search is None:
         return {}
-    progress = run.search.progress
-    return {"score": progress.best.value, "iterations": progress.iterations, "stopped_by": run.stopped_by}
+    return {"score": run.search.progress.best.value, "iterations": run.iterations, "stopped_by": run.stopped_by}
 
 
 def _refuse(run: Run, cause: str | Degeneracy) -> Fit:
@@ -77,19 +79,51 @@ def _nothing_found(run: Run) -> Fit:
     return _refuse(run, f"No {problem.noun} found{spent} fits the rows better than chance.")
 
 
+def _glance(run: Run) -> Fit | None:
+    """The answer from a small subset of many rows, if it is plain there: then only the last refinement needs them all."""
+    problem = run.problem
+    if len(run.working.chosen) < run.most // 2:
+        return None
+    run.arrange()
+    run.explore(min(run.allowance // 2, 2 * NARROW_DRAWS if problem.compact else GLANCE_DRAWS))
+    if (
+        run.vector is None
+        or run.stopped_by != "confidence"
+        or len(run.inliers()) < PT(101, PLAIN_SHARE) * run.rows.length
+    ):
+        return None
+    if run.options.verdict and (_is_chance(run) or flat_inliers(run) or problem.examine(run)):
+        return None
+    return _report(run, None)
+
+
+def _is_chance(run: Run) -> bool:
+    return run.problem.judged and log_false_alarms(run) > LOG_NFA_CUT
+
+
 def fit_problem(problem: Problem, options: Options) -> Fit:
     if options.initial is not None:
         problem.check_initial(options.initial)
-    run = Run(problem, options)
+    glance, few = None, int(PT(100, GLANCE_ROWS)) * (3 if problem.compact or problem.supple else 1)
+    if (
+        problem.length > 1.5 * few
+        and problem.judged
+        and options.refine == "full"
+        and options.sampler in (None, DEFAULT_SAMPLER)
+    ):
+        glance = Run(problem, options, few)
+        if (fit := _glance(glance)) is not None:
+            return fit
+    run = Run(problem, options, earlier=glance)
     if len(run.working.chosen) < run.geometry.sample_size:
         return _refuse(run, _too_few(run))
     run.arrange()
     if options.verdict and (degeneracy := problem.unfit(run)):
         return _refuse(run, degeneracy)
-    run.explore()
+    run.explore(run.allowance)
     if not options.verdict:
         return _nothing_found(run) if run.vector is None else _report(run, None)
-    if run.vector is None or (problem.judged and log_false_alarms(run) > LOG_NFA_CUT):
+    if run.vector is None or _is_chance(run):
         if degeneracy := problem.explain_failure(run):
             return Fit.empty(
                 Status.DEGENERATE, degeneracy.reason, problem.length, simpler=degeneracy.simpler, **_effort(run)

@@ -24,6 +24,8 @@ from sigmafree.scores.base import ThresholdScore
 MOST_ROWS = 32_768
 STEPS_ON_ALL_ROWS = 3
 HEAVILY_REPEATED = 16
+NARROW_DRAWS = 1000
+NO_FRAME = np.empty((0, 0))
 
 
 def _per_row(values: object, name: str, widths: tuple[int, ...] | None, length: int) -> Array | None:
@@ -35,14 +37,26 @@ def _per_row(values: object, name: str, widths: tuple[int, ...] | None, length: 
 
 
 class Run:
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.deadline = math.inf if options.time_limit is None else time.perf_counter() + options.time_limit
-        self.problem, self.options, self.random = problem, options, options.random_state()
+    def __init__(self, problem: Problem, options: Options, most: int = MOST_ROWS, earlier: "Run | None" = None) -> None:
+        """Work on at most `most` rows. An `earlier` run on fewer of them hands on its clock, its count and its model."""
+        self.problem, self.options, self.most = problem, options, most
+        if earlier is None:
+            self.deadline = math.inf if options.time_limit is None else time.perf_counter() + options.time_limit
+            self.random, self.spent, frame = options.random_state(), 0, NO_FRAME
+            self.guesses: list[Vector] = []
+        else:
+            self.deadline, self.random, self.spent, frame = (
+                earlier.deadline,
+                earlier.random,
+                earlier.iterations,
+                problem.frame,
+            )
+            self.guesses = [] if earlier.vector is None else [earlier.vector]
         quality = _per_row(options.quality, "quality", (1,), problem.length)
         features = _per_row(options.features, "features", None, problem.length)
         paired = problem.second is not None
         chosen, counts, points, problem.frame = working_set.run(
-            problem.table, problem.length, problem.sides, paired, bool(options.merge_repeats), MOST_ROWS, self.random
+            problem.table, problem.length, problem.sides, paired, bool(options.merge_repeats), most, frame, self.random
         )
         if quality is not None:
             quality = np.fmax(quality[:, 0].take(chosen), -math.inf, dtype=float)  # NaN ranks last.
@@ -72,18 +86,26 @@ class Run:
         drawing = sampler.drawing(problem, working, order, masses)
         self.search = Search(self.geometry, self.rows, self.scoring, drawing, self.random)
 
-    def explore(self) -> None:
+    @property
+    def iterations(self) -> int:
+        return self.spent + (0 if self.search is None else self.search.progress.iterations)
+
+    @property
+    def allowance(self) -> int:
+        most = self.options.max_iterations
+        return (self.problem.iterations if most is None else min(int(most), 2**62)) - self.spent
+
+    def explore(self, iterations: int) -> None:
         assert self.search is not None
         options, problem, full = self.options, self.problem, self.options.refine == "full"
-        guesses = [] if options.initial is None else problem.guesses(options.initial)
-        iterations = problem.iterations if options.max_iterations is None else min(int(options.max_iterations), 2**62)
+        guesses = self.guesses + ([] if options.initial is None else problem.guesses(options.initial))
         if full and iterations:
             guesses += problem.starts(self)
-        budget = Budget(iterations, float(options.confidence), full, full)
+        budget = Budget(iterations, float(options.confidence), full, full, min(problem.least_iterations, iterations))
         if self.scoring.least_width == self.scoring.width and problem.compact:
             # A loose model that turns up first would widen the score until a thin surface could not win.
             self.search.rescore(self.scoring._replace(least_width=0.0))
-            self.search.run(budget._replace(iterations=int(PT(36, 0.1) * iterations)), guesses, self.deadline)
+            self.search.run(budget._replace(iterations=min(NARROW_DRAWS, iterations // 2)), guesses, self.deadline)
             guesses = self.search.rescore(self.scoring)
         self.stopped_by = self.search.run(budget, guesses, self.deadline)
         self._polish()
@@ -135,7 +157,7 @@ class Run:
         """Refine on the rows that the working set left out: those beyond its size, and a regression's replicates."""
         problem, counts = self.problem, self.working.counts
         if self.options.refine != "full" or not (
-            problem.length > MOST_ROWS or (problem.replicated and counts.max() > 1)
+            counts.sum() == self.most < problem.length or (problem.replicated and counts.max() > 1)
         ):
             return
         assert self.vector is not None

@@ -15,6 +15,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.runtime import rtsys
 
 PACKAGE = Path(__file__).parents[1]
 # The linter bans relative imports, and a test checks this pattern against Python's own parser.
@@ -55,6 +56,11 @@ class _HashedNames(CompileResultCacheImpl):
 
 class _HashedCache(FunctionCache):
     _impl_class = _HashedNames
+
+    def load_overload(self, signature: Any, target: Any) -> Any:
+        # Numba would first import its whole compiler, which loading machine code does not need: a third of a second.
+        rtsys.initialize(target)
+        return self._load_overload(signature, target)
 
 
 def cache_for(function: Callable[..., Any]) -> Any:

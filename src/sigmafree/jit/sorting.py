@@ -21,9 +21,9 @@ def sort_pairs(keys: Vector, values: Vector) -> None:
 
 
 @helper
-def median(values: Vector) -> float:
-    """The upper median, by Hoare's selection. Reorders `values`."""
-    low, high, middle = 0, len(values) - 1, len(values) // 2
+def select(values: Vector, middle: int) -> float:
+    """The value that sorting would put at `middle`, by Hoare's method. Reorders `values`."""
+    low, high = 0, len(values) - 1
     while low < high:
         pivot, i, j = values[middle], low, high
         while i <= j:

@@ -78,6 +78,9 @@ class AbsolutePoseProblem(Problem):
             blocks[5], self.metric = np.column_stack(self.metric), []
         super().__init__(blocks, 8 if self.camera.distorts else 5, sides_of((0, 2, KEEP), (2, 5, OWN_SCALE)))
 
+    def hide(self, rows: Array) -> None:
+        self.table[2, : self.length][rows] = math.nan
+
     @property
     def unit(self) -> float:
         return float(self.camera.K[0, 0])

@@ -81,6 +81,7 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class FundamentalProblem(MatchProblem):
     noun = "fundamental matrix"
+    supple = True
     flats = Flat(0, 1, 4), Flat(1, 1, 4)
     scaling = SHARED_SCALE
 

@@ -99,7 +99,7 @@ class MatchProblem(Problem):
 class HomographyProblem(MatchProblem):
     noun = "homography"
     iterations = 50_000  # Most samples fail the test of orientation, and cost little.
-    flats = Flat(0, 1, 2), Flat(1, 1, 2)
+    flats = Flat(0, 1, 2, 0.5), Flat(1, 1, 2, 0.5)
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -120,7 +120,8 @@ class HomographyProblem(MatchProblem):
 
 class AffineProblem(HomographyProblem):
     noun = "affine map"
-    flats = Flat(0, 1, 1), Flat(1, 1, 1)
+    iterations = Problem.iterations
+    flats = Flat(0, 1, 1, 0.5), Flat(1, 1, 1, 0.5)
 
     @cached_property
     def geometry(self) -> Geometry:

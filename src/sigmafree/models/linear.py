@@ -67,6 +67,7 @@ class LinearProblem(Problem):
     noun = "regression"
     judged = False  # A weak regression is still a regression.
     replicated = True
+    least_iterations = 500  # A loose fit can claim every row, which alone would end the search at once.
     widths = 20.0, 1e-11  # The noise may be most of y's spread, or nothing.
 
     def __init__(self, X: ArrayLike, y: ArrayLike) -> None:

@@ -37,6 +37,7 @@ class Flat(NamedTuple):
     side: int
     rank: int
     slack: int
+    noise_share: float = 1.0  # A transform's residual holds the noise of both sides, so the quieter has half at most.
 
 
 @stage
@@ -93,6 +94,8 @@ class Problem(ABC):
     coherent: Indices | None = None  # For matches that move with their neighbours: the columns that show it.
     compact = False  # Whether the structure may be a small part of the space.
     folds = 1.0  # How many times more of the data's space it can sweep than a flat model can.
+    supple = False  # Whether a few rows can decide the model, as those off a dominant plane do.
+    least_iterations = 0
     judged = True  # Whether a model must beat chance.
     replicated = False  # Whether a repeated row is more evidence in the final fit.
     has_covariance = True
@@ -145,6 +148,10 @@ class Problem(ABC):
     def difference(self, model: Any, other: Any) -> Array:
         """From one model to a nearby one, in the parameters of `covariance`."""
         return np.concatenate([np.ravel(offset) for offset in model.offsets_from(other).values()])
+
+    def hide(self, rows: Array) -> None:
+        """Make the masked rows outliers of whatever is fitted."""
+        self.table[0, : self.length][rows] = math.nan
 
     def guesses(self, model: Any) -> list[Vector]:
         """The vectors to try for a caller's initial model."""

@@ -61,6 +61,7 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class RelativePoseProblem(MatchProblem):
     noun = "relative pose"
+    supple = True
     flats = Flat(0, 1, 2), Flat(1, 1, 2)
 
     def __init__(self, x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any) -> None:

@@ -28,7 +28,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat
 from sigmafree.models.base import Model
-from sigmafree.models.problem import Flat, Problem, geometry_of, matched, sides_of
+from sigmafree.models.problem import LEAST_WIDTH, Flat, Problem, geometry_of, matched, sides_of
 from sigmafree.rows.working_set import OWN_SCALE, SHARED_SCALE
 from sigmafree.solvers.triangles import similar_triangles
 
@@ -72,7 +72,6 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class SimilarityProblem(Problem):
     second = np.array([0, 0, 0, 1, 1, 1])
-    iterations = 1_000_000  # Most samples fail the test of lengths, and cost a few nanoseconds.
 
     def __init__(self, kind: "type[Similarity]", a: ArrayLike, b: ArrayLike) -> None:
         first, second = matched(a, b, ("a", "b"), ((2, 3), (2, 3)))
@@ -82,8 +81,12 @@ class SimilarityProblem(Problem):
         scaling = OWN_SCALE if self.scaled else SHARED_SCALE
         super().__init__({0: first, 3: second}, 6, sides_of((0, self.dim, scaling), (3, 3 + self.dim, scaling)))
         self.noun = "similarity" if self.scaled else "rigid motion"
-        self.flats = Flat(0, self.dim - 2, 1), Flat(1, self.dim - 2, 1)
+        self.flats = Flat(0, self.dim - 2, 1, 0.5), Flat(1, self.dim - 2, 1, 0.5)
         self.coherent = np.array([0, 1, 3, 4]) if self.dim == 2 else None
+        if self.dim == 3:  # Features of a surface are placed far less sharply than those of an image.
+            self.widths = 2 * LEAST_WIDTH, 2 * LEAST_WIDTH
+            # Most samples fail the test of lengths, and cost a few nanoseconds.
+            self.iterations = 100_000 if self.scaled else 500_000
 
     @cached_property
     def geometry(self) -> Geometry:

@@ -9,7 +9,7 @@ from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Vect
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, packs, stack_floats, where
 from sigmafree.jit.random import below
-from sigmafree.jit.sorting import median
+from sigmafree.jit.sorting import select
 from sigmafree.rows.distinct import label_equal
 
 LARGEST_VALUE = 1e150  # Beyond it squares overflow, so the row is an outlier.
@@ -42,7 +42,7 @@ def _radius(columns: Matrix, chosen: Indices, centre: Vector) -> float:
     for column in range(len(columns)):
         for i in range(len(values)):
             values[i] = columns[column, chosen[i]]
-        centre[column] = median(values)
+        centre[column] = select(values, len(values) // 2)
     largest = 0.0
     for i in range(len(chosen)):
         square = 0.0
@@ -51,7 +51,7 @@ def _radius(columns: Matrix, chosen: Indices, centre: Vector) -> float:
         largest = maximum(square, largest)
         if i < len(values):
             values[i] = square
-        if i == len(values) - 1 and median(values) > 0.0:
+        if i == len(values) - 1 and select(values, len(values) // 2) > 0.0:
             return math.sqrt(values[len(values) // 2])
     return math.sqrt(largest) if largest > 0.0 else 1.0
 
@@ -84,9 +84,16 @@ def _normalise(table: Matrix, chosen: Indices, sides: IndexMatrix, frame: Matrix
 
 @stage
 def working_set(
-    table: Matrix, length: int, sides: IndexMatrix, paired: bool, merge: bool, most: int, random: RandomState
+    table: Matrix,
+    length: int,
+    sides: IndexMatrix,
+    paired: bool,
+    merge: bool,
+    most: int,
+    frame: Matrix,
+    random: RandomState,
 ) -> tuple[Indices, Vector, IndexMatrix, Matrix]:
-    """Normalise `table` in place. Each line of `sides` gives a first column, a stop, and how they are scaled.
+    """Normalise `table` in place, unless it has a `frame`. Each line of `sides` gives a first column, a stop, and how they are scaled.
 
     Returns the chosen rows, how often each occurs, a name for its point on each side of a match, and the frame.
     """
@@ -109,6 +116,7 @@ def working_set(
     points = np.empty((2 if paired and merge else 0, count), np.int64)
     for side in range(len(points)):
         label_equal(table[sides[side, 0] : sides[side, 1]], chosen[:count], slots, points[side])
-    frame = np.empty((4, len(table)))
-    _normalise(table, chosen[:count], sides[: len(sides) if count else 0], frame)
+    if not len(frame):
+        frame = np.empty((4, len(table)))
+        _normalise(table, chosen[:count], sides[: len(sides) if count else 0], frame)
     return chosen[:count], counts[:count], points, frame

@@ -32,7 +32,7 @@ def combine(length: int, votes: Vector, quality: Vector, ranking: Indices) -> Ve
     fill(priors, T(44, -3.3) if len(votes) else 0.0)
     for i in range(len(votes)):
         priors[i] += T(45, 1.0) * minimum(votes[i], T(47, 6.0))
-    _add_rank_evidence(quality, ranking, T(46, 1.0), priors)
+    _add_rank_evidence(quality, ranking, T(46, 1.0) if len(votes) else T(48, 0.5), priors)
     for i in range(length):
         priors[i] = 1.0 / (1.0 + math.exp(-priors[i]))
     return priors

@@ -22,7 +22,16 @@ PRIOR_SCALE, ROUNDING = 1 / 14, 1 / 200
 
 @stage
 def _settled(scoring: Scoring, squares: Vector, dim: int, dof: int, scale: float) -> tuple[float, Evaluation]:
-    return settle_width(scoring, squares, np.ones(len(squares)), dim, dof, scale, math.inf, np.empty((2, len(squares))))
+    return settle_width(
+        scoring,
+        squares,
+        np.ones(len(squares)),
+        dim,
+        dof,
+        scale,
+        (scoring.least_width, math.inf),
+        np.empty((2, len(squares))),
+    )
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,10 @@ def flat_inliers(run: "Run") -> Degeneracy | None:
         if run.problem.radius is not None:
             thin = (squares - run.squares())[members].sum() < NO_CURVATURE * sigma**2
         else:
-            thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * (len(columns) - flat.rank) * sigma**2
+            thin = (
+                squares[members].mean()
+                < (1.1 + 4 / math.sqrt(len(members))) * flat.noise_share * (len(columns) - flat.rank) * sigma**2
+            )
         if thin and log_false_alarms(run, (squares > (TOLERANCE * sigma) ** 2).nonzero()[0], flat.slack) > LOG_NFA_CUT:
             return _undetermined(run, flat, "inliers")
     return None
