@@ -60,7 +60,7 @@ def calibration(args, rng):
         row(name, f"{np.mean(found):.1%}", *spans, f"{np.concatenate(doubtful).mean():+.3f}")
 
 
-def photographs(_args, _rng):
+def photographs(args, _rng):
     """False alarms on matches between scikit-image's unrelated pictures."""
     import cv2
     from skimage import color, data, img_as_ubyte
@@ -74,7 +74,9 @@ def photographs(_args, _rng):
     header("Matching", "Homography", "Affine", "Similarity", "Fundamental", "Relative pose")
     for label, ratio in (("every nearest neighbour", 1.0), ("ratio test at 0.9", 0.9), ("ratio test at 0.8", 0.8)):
         verdicts = []
-        for (points1, descriptors1), (points2, descriptors2) in combinations(features, 2):
+        for (points1, descriptors1), (points2, descriptors2) in list(combinations(features, 2))[
+            :: max(20 // args.repeats, 1)
+        ]:
             pairs = [p for p in cv2.BFMatcher().knnMatch(descriptors1, descriptors2, 2) if len(p) == 2]
             kept = [(a, 1 - a.distance / b.distance) for a, b in pairs if a.distance <= ratio * b.distance]
             x1, x2 = [points1[m.queryIdx].pt for m, _ in kept], [points2[m.trainIdx].pt for m, _ in kept]

@@ -8,6 +8,7 @@ import numpy as np
 
 from sigmafree.api import pose_problem
 from sigmafree.checks import require_count
+from sigmafree.engine.width import MOST_NOISE
 from sigmafree.fitting.pipeline import fit_problem
 from sigmafree.jit.arrays import Array
 from sigmafree.jit.tune import PT
@@ -31,8 +32,11 @@ class _Rows:
         model, arrays, keywords = self.call
         problem, options = pose_problem(model, arrays, keywords | changes)
         problem.compact = problem.judged = True
+        problem.widths = tuple(PT(114, 0.4) * width for width in problem.widths)
         problem.hide(~free)
-        return fit_problem(problem, options)
+        fit = fit_problem(problem, options)
+        self.extent = problem.extent * problem.unit
+        return fit
 
     def residuals(self, model: Any) -> Array:
         problem, _ = pose_problem(self.call[0], self.call[1], dict(self.call[2]))
@@ -53,6 +57,8 @@ def _peel(rows: _Rows, most: int) -> list[Fit]:
         fit = rows.fit(free, **{"initial": None} if attempt else {})
         if fit.model is None or not fit.inliers.any():
             break
+        if fits and fit.sigma > max(MOST_NOISE * rows.extent, ROUGHNESS * max(other.sigma for other in fits)):
+            break  # What is left is clutter, which happens to be flatter one way than the others.
         free &= fit.residuals > PT(110, TAILS) * fit.threshold
         if _is_structure(fit) and rough[fit.inliers].mean() < PT(112, 0.5):
             fit.residuals = rows.residuals(fit.model)

@@ -103,10 +103,9 @@ def _adopt(
 ) -> tuple[float, float, Evaluation]:
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
-    band = most_significant_band(geometry, squares, scoring.extent, squares[:0])
-    support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
+    band = most_significant_band(geometry, squares, scoring.extent, squares[:0], False)
     if scoring.least_width:
-        width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, support, width, scratch.sorting)
+        width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
     if drawing.chance and band.log_nfa < T(12, -10.0):
         clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)
     else:

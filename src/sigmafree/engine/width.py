@@ -47,17 +47,19 @@ def settle_width(
 
 
 @helper
+def _has_core(geometry: Geometry, squares: Vector, radius: float) -> bool:
+    """Whether the rows within `radius` crowd towards the model by more than luck."""
+    return most_significant_band(geometry, squares, radius, squares[:0], True).log_nfa < T(98, -5.0)
+
+
+@helper
 def _majority_scale(geometry: Geometry, squares: Vector, spare: Vector) -> float:
     """The noise of the better half of the rows (Rousseeuw and Leroy 1987), or 0 if a core within it is no accident."""
     n, m = len(squares), geometry.sample_size
     for i in range(n):
         spare[i] = minimum(squares[i], math.inf)
     radius = math.sqrt(select(spare[:n], min((n + m) // 2, n - 1)))
-    if (
-        n <= m
-        or not 0.0 < radius < math.inf
-        or most_significant_band(geometry, squares, 2.0 * radius, spare[:0]).log_nfa < T(98, -5.0)
-    ):
+    if n <= m or not 0.0 < radius < math.inf or _has_core(geometry, squares, 2.0 * radius):
         return 0.0
     return T(99, 1.48) * (1.0 + T(102, 2.0) / (n - m)) * radius
 
@@ -69,17 +71,20 @@ def adapt_width(
     scoring: Scoring,
     squares: Vector,
     band: Band,
-    support: int,
+    cut: float,
     width: float,
     work: Matrix,
 ) -> tuple[float, Evaluation]:
-    """The half-width and the score for a new best model, which has `support` at the present width."""
+    """The half-width and the score for a new best model, whose `cut` is that of the present width."""
     ratio, least, most = width_in_scales(geometry.dim), scoring.least_width, scoring.width
+    support = 0
+    for i in range(rows.length):
+        support += squares[i] < cut * cut
     if band.log_nfa < 0.0:
         most = maximum(ratio * minimum(band.scale, T(95, MOST_NOISE) * scoring.extent), most)
     if least < scoring.width:
         # With no floor of its own, the width would follow ever luckier subsets of a small table down to nothing.
         least = maximum(minimum(ratio * _majority_scale(geometry, squares[: rows.length], work[0]), most), least)
-    if support < T(94, 0.6) * band.support:
+    if support < T(94, 0.6) * band.support and not _has_core(geometry, squares[: rows.length], T(103, 4.0) * cut):
         width = most  # A lucky clump within the noise would hold the width down.
     return settle_width(scoring, squares, rows.weights, geometry.dim, geometry.dof, width, (least, most), work)

@@ -15,7 +15,7 @@ from sigmafree.verdict.degeneracy import Degeneracy
 from sigmafree.verdict.flats import flat_inliers, flat_rows
 from sigmafree.verdict.scramble import LOG_NFA_CUT, log_false_alarms
 
-GLANCE_ROWS, GLANCE_DRAWS, PLAIN_SHARE = 1024, 256, 0.2
+GLANCE_ROWS, GLANCE_DRAWS, PLAIN_SHARE, PLAIN_NOISE = 1024, 256, 0.2, 0.02
 
 
 def _effort(run: Run) -> dict[str, Any]:
@@ -91,6 +91,8 @@ def _glance(run: Run) -> Fit | None:
         or run.stopped_by != "confidence"
         or len(run.inliers()) < PT(101, PLAIN_SHARE) * run.rows.length
     ):
+        return None
+    if run.sigma > PLAIN_NOISE * run.extent:  # A subset is too sparse to show thin surfaces within a thick one.
         return None
     if run.options.verdict and (_is_chance(run) or flat_inliers(run) or problem.examine(run)):
         return None

@@ -57,7 +57,7 @@ def significance(geometry: Geometry, squares: Vector, points: IndexMatrix, scram
         for i in range(len(squares)):
             names = max(names, points[side, i] + 1)
         _count_once(once, points[side], np.empty(names, np.int64))
-    return most_significant_band(geometry, once, extent, scrambled).log_nfa
+    return most_significant_band(geometry, once, extent, scrambled, False).log_nfa
 
 
 def log_false_alarms(

@@ -45,18 +45,18 @@ def _cumulate(squares: Vector, first: int, counts: Vector, sums: Vector) -> None
 
 
 @helper
-def most_significant_band(geometry: Geometry, squares: Vector, extent: float, scrambled: Vector) -> Band:
+def most_significant_band(geometry: Geometry, squares: Vector, extent: float, scrambled: Vector, local: bool) -> Band:
     """The cut at which the model is least likely to be an accident.
 
     An unrelated row falls within a cut as often as the rows near the model would if spread evenly out to `extent`, or
-    as often as the `scrambled` rows do, whichever is more.
+    as often as the `scrambled` rows do, whichever is more. A `local` test ignores the rows beyond `extent`.
     """
     counts, sums, others = stack_floats(BANDS), stack_floats(BANDS), stack_floats(BANDS)
     first = (float_bits(extent * extent) >> BAND_SHIFT) - BANDS
     _cumulate(scrambled, first, others, sums)
     _cumulate(squares, first, counts, sums)
     m, power = float(max(geometry.sample_size, geometry.dof // geometry.dim)), 0.5 * geometry.dim
-    n = maximum(len(squares) - m, 1.0)
+    n = maximum((counts[BANDS - 1] if local else len(squares)) - m, 1.0)
     tests = math.log(geometry.solutions * min(n, BANDS / 2)) + log_choose(n + m, m)
     log_contrast = geometry.dim * math.log(T(15, LEAST_CONTRAST))
     best, density, even = Band(math.inf, 0.0, 0.0), -math.inf, 0.0
