@@ -120,10 +120,8 @@ class Guide(Sampler):
         """Nothing is computed until the engine has tried all that came before."""
         quotas = _quotas(len(self.logits)) if self.per_pass is None else itertools.repeat(self.per_pass)
         while True:
-            episodes, self.inherited = (
-                [Episode(self.task) for _ in range(self.episodes)],
-                self.run.search.kept[0].copy(),
-            )
+            episodes = [Episode(self.task) for _ in range(self.episodes)]
+            self.inherited = self.run.search.kept[0].copy()
             watched: list[IndexMatrix] = []
             for step, quota in zip(range(1 + MOST_STEPS), quotas, strict=False):
                 # The engine looks at the clock only now and then, and does not know what a pass costs.
