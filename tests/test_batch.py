@@ -2,6 +2,8 @@ import itertools
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -88,13 +90,27 @@ def test_a_mistake_in_the_options_is_raised_at_once():
         fit_batch(sf.Line, [], confidence=2)
 
 
+def test_a_worker_can_import_this_module_first():
+    assert subprocess.run([sys.executable, "-c", "import sigmafree.batch"]).returncode == 0
+
+
+@pytest.fixture
+def deadline():
+    """A cluster whose workers cannot load a task waits for ever."""
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the cluster hangs"))
+    signal.alarm(180)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, before)
+
+
 @pytest.mark.parametrize("make", [ThreadPoolExecutor, lambda count: ProcessPoolExecutor(count, get_context("spawn"))])
 def test_standard_executors(serial, make):
     with make(1) as executor:
         assert texts(fit_batch(sf.Homography, PROBLEMS, executor)) == serial
 
 
-def test_a_dask_cluster_survives_a_killed_worker(serial):
+def test_a_dask_cluster_survives_a_killed_worker(serial, deadline):
     from distributed import Client, LocalCluster
 
     where = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
