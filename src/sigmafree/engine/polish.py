@@ -61,9 +61,9 @@ def polish(
         measure(geometry.measure, model, geometry.constants, rows.values, 0, pack_count(rows.length), squares)
         last = noise.sigma
         noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, noise, least, most, extent)
-        step = quantum(squares, noise.sigma, extent)
+        step = quantum(squares, noise.sigma, extent, room.rows.weights)
         if step:
-            least, most = step / math.sqrt(12.0), 2.0 * step
+            least, most, scale = step / math.sqrt(12.0), 5.0 * step, 2.0 * step
             noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
         if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
             break

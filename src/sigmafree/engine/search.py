@@ -131,7 +131,7 @@ def search(
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
     samples, models = np.empty((WIDTH, m), np.int64), np.empty((WIDTH * geometry.solutions, geometry.size))
     solver_work = np.empty((m, (m + 1) * WIDTH))
-    squares, room = np.empty(padded), room_for(geometry, rows, int(T(13, 24)) * max(geometry.dof, 5))
+    squares, room = np.empty(padded), room_for(geometry, rows, int(T(13, 14)) * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
     iterations, needed, width, bar, best = progress
     leading, lead, weight, work = np.empty(padded), -1.0, 0.0, 0

@@ -20,7 +20,7 @@ MOST_STEPS = 60
 
 @helper
 def width_in_scales(dim: int) -> float:
-    return T(2, 1.7) * math.exp(0.5 + 1.0 / dim) / math.sqrt(2 / math.pi)
+    return T(2, 12.5) if dim == 1 else T(104, 5.8) if dim == 2 else 4.8
 
 
 @helper
@@ -61,7 +61,7 @@ def _majority_scale(geometry: Geometry, squares: Vector, spare: Vector) -> float
     radius = math.sqrt(select(spare[:n], min((n + m) // 2, n - 1)))
     if n <= m or not 0.0 < radius < math.inf or _has_core(geometry, squares, 2.0 * radius):
         return 0.0
-    return T(99, 1.48) * (1.0 + T(102, 2.0) / (n - m)) * radius
+    return T(99, 1.1) * (1.0 + T(102, 2.0) / (n - m)) * radius
 
 
 @helper

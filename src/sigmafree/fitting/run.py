@@ -22,7 +22,7 @@ from sigmafree.scores.base import ThresholdScore
 
 # The search sees a random subset of this many rows; only the last refinement and the report see more.
 MOST_ROWS = 32_768
-STEPS_ON_ALL_ROWS = 3
+STEPS_ON_ALL_ROWS = 2
 HEAVILY_REPEATED = 16
 NARROW_DRAWS = 1000
 NO_FRAME = np.empty((0, 0))
@@ -82,6 +82,7 @@ class Run:
         self.counts = counts if problem.replicated else np.minimum(counts, 1.0)
         score = self.options.score or DEFAULT_SCORE
         self.scoring = score.scoring(self.unit, self.extent, self.geometry.dim, problem.widths)
+        self.scoring = self.scoring._replace(extent=self.extent / problem.folds) if problem.folds > 1 else self.scoring
         self.threshold = self.scoring.width if isinstance(score, ThresholdScore) else math.inf
         drawing = sampler.drawing(problem, working, order, masses)
         self.search = Search(self.geometry, self.rows, self.scoring, drawing, self.random)

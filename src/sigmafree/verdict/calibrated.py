@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 SAME_POSE = math.radians(5)  # Two poses nearer than this are one answer.
 NEARLY_A_ROTATION = 50.0  # In noise levels: the spread of a homography's singular values that is worth a closer look.
+PLANAR = 0.9  # With less of the support on the plane, the rest of it decides between the two poses.
+DECISIVE = 2.0  # Standard deviations.
 NO_TRANSLATION = "A rotation alone explains the matches, so the direction of translation is not determined."
 
 
@@ -106,11 +108,13 @@ def examine_pose(run: "Run") -> Degeneracy | None:
     refine.run(run.geometry, run.rows, rival, Loss(2 * run.loss.width, run.loss.cut), 10)
     if _apart(rival, run.vector) < SAME_POSE or not run.allows(rival):
         return None
-    lead = _lead(run, rival) + PT(85, 1.0) * (own_prior - rival_prior)
+    lead = _lead(run, rival) + PT(85, 1.25) * (own_prior - rival_prior)
     if lead < 0 and run.options.refine == "full":
         rival, better = run.vector, rival
         run.adopt(better)
-    if abs(lead) > PT(81, 2.5) or shows_parallax(run, plane):
+    inliers = run.inliers()
+    flat = np.average(plane.squares[inliers] < (ON_PLANE * plane.noise) ** 2, weights=run.rows.weights[inliers])
+    if flat < PLANAR or abs(lead) > DECISIVE or shows_parallax(run, plane):
         return None
     reason = "The scene is planar, and two poses fit it equally well: `model` and `alternative`."
     return Degeneracy(reason, alternative=run.problem.decode(rival))

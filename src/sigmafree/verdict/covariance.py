@@ -27,7 +27,7 @@ def stepped(geometry: Geometry, model: Vector, delta: Vector) -> Vector:
 
 
 @stage
-def _linearised(geometry: Geometry, rows: Matrix, model: Vector, loss: Loss) -> tuple[Tensor, Vector, Vector]:
+def linearised(geometry: Geometry, rows: Matrix, model: Vector, loss: Loss) -> tuple[Tensor, Vector, Vector]:
     """Every row's residual and derivatives, and its weight and curvature under the loss."""
     terms = np.empty((geometry.directions + 1, geometry.components, rows.shape[1]))
     robust, bent = np.empty(rows.shape[1]), np.empty(rows.shape[1])
@@ -76,7 +76,7 @@ def _covariance(run: "Run") -> Matrix | None:
     if not run.problem.has_covariance:
         return None
     geometry, slopes = run.geometry, _slopes(run)
-    terms, robust, bent = _linearised.run(geometry, run.rows.values, run.vector, run.loss)
+    terms, robust, bent = linearised.run(geometry, run.rows.values, run.vector, run.loss)
     priors = run.polish_weights * run.counts
     used = (robust * priors > 0).nonzero()[0]
     terms, robust, bent, priors = terms[:, : geometry.dim, used], robust[used], bent[used], priors[used]

@@ -10,13 +10,14 @@ from sigmafree.jit.algebra import decay
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, inlined
 from sigmafree.jit.lanes import maximum, minimum, packs, splat, total, where
+from sigmafree.jit.sorting import select
 from sigmafree.jit.tune import T
 
 # The background is counted between these many sigmas, where inliers no longer reach.
 RING_START, RING_END = 4.5, 12.0
 MOST_STEPS = 40
 # The second layer of quantised residuals: far beyond the first, near the model, and thin.
-LAYER_GAP, LAYER_REACH, LAYER_THICKNESS, LAYER_SHARE = 20.0, 1 / 30, 1.04, 0.01
+LAYER_GAP, LAYER_REACH, LAYER_THICKNESS = 20.0, 1 / 30, 0.002
 
 
 class Noise(NamedTuple):
@@ -62,15 +63,22 @@ def estimate_noise(
 
 
 @helper
-def quantum(squares: Vector, sigma: float, extent: float) -> float:
+def quantum(squares: Vector, sigma: float, extent: float, spare: Vector) -> float:
     """The step of quantised residuals whose first layer is exact, or 0. Rounding hides their noise in that layer."""
-    gap = (LAYER_GAP * sigma) ** 2
-    nearest, exact, tied = math.inf, 0, 0
-    for i in range(len(squares)):
-        exact += squares[i] <= gap
-        nearest = minimum(where(squares[i] > gap, squares[i], math.inf), nearest)
-    if not 1.5 * gap < nearest < (LAYER_REACH * extent) ** 2:
+    gap, reach = (LAYER_GAP * sigma) ** 2, (LAYER_REACH * extent) ** 2
+    if gap > reach:
         return 0.0
+    exact, near = 0, 0
     for i in range(len(squares)):
-        tied += (squares[i] > gap) & (squares[i] < nearest * LAYER_THICKNESS)
-    return math.sqrt(nearest) if tied >= maximum(3.0, LAYER_SHARE * exact) else 0.0
+        spare[near] = squares[i]
+        exact += squares[i] <= gap
+        near += (squares[i] > gap) & (squares[i] < reach)
+    # A thick second layer may lie behind a few outliers, a thin one must come first.
+    for rank in (exact // 20, 1):
+        if rank < near:
+            layer, tied = select(spare[:near], rank), 0
+            for i in range(near):
+                tied += abs(spare[i] - layer) < LAYER_THICKNESS * layer
+            if tied >= max(4, rank):
+                return math.sqrt(layer)
+    return 0.0

@@ -1,0 +1,37 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from scenes import NAMES, scene
+
+import sigmafree as sf
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_pickles_prints_and_converts(rng, name):
+    fit = scene(name, rng).fit()
+    copy, data = pickle.loads(pickle.dumps(fit)), json.loads(fit.to_json())
+    assert copy.to_json() == fit.to_json()
+    assert np.array_equal(copy.covariance, fit.covariance)
+    assert (data["version"], data["status"], data["kind"]) == (1, "OK", type(fit.model).__name__)
+    assert (data["sigma"], data["inliers"]) == (fit.sigma, fit.inliers.tolist())
+    for field in fit.model.parameters:
+        assert np.array_equal(data["model"][field], getattr(fit.model, field))
+    assert sum(map(np.size, fit.standard_errors.values())) == len(fit.covariance)
+    assert f"{fit.n_inliers} inliers of 200" in repr(fit)
+
+
+def test_a_refusal_is_false_and_valid_json():
+    fit = sf.fit_line([[0, 0]])
+    data = json.loads(fit.to_json(), parse_constant=pytest.fail)
+    assert not fit
+    assert (data["status"], data["model"], data["sigma"], data["residuals"]) == ("NO_MODEL", None, None, [None])
+    assert fit.reason in repr(fit)
+
+
+def test_a_result_does_not_change_with_the_callers_array(rng):
+    (points,) = scene("plane", rng).arrays
+    expected, fit = sf.fit_plane(points).to_json(), sf.fit_plane(points)
+    points[:] = 0
+    assert fit.to_json() == expected
