@@ -83,6 +83,12 @@ def test_options_reach_the_library(flags, options):
     assert expected.items() <= run("fit", "plane", "plane.csv", "--json", "--rows", *flags.split()).json.items()
 
 
+def test_a_calibration_serves_only_its_own_model():
+    sf.calibrate(sf.Plane, [tuple(scene("plane", seed=seed)) for seed in range(3)]).save("score.json")
+    assert run("fit", "plane", "plane.csv", "--score", "score.json").code == 0
+    assert "calibrated for a Plane" in run("fit", "sphere", "plane.csv", "--score", "score.json").err
+
+
 def test_standard_input():
     with open("plane.csv", "rb") as file:
         assert np.allclose(

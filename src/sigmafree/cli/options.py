@@ -123,6 +123,9 @@ def solve(name: str, arrays: list[Any], every: bool, options: Mapping[str, Any])
     import sigmafree
 
     model = getattr(sigmafree, MODELS[name].model)
+    learnt_for = getattr(options.get("score"), "model", None)
+    if learnt_for and learnt_for != model.__name__:  # Its distances may be in other units.
+        raise ValueError(f"--score was calibrated for a {learnt_for}, not for a {model.__name__}")
     return sigmafree.find_all(model, *arrays, **options) if every else [sigmafree.fit(model, *arrays, **options)]
 
 
