@@ -85,6 +85,6 @@ def adapt_width(
     if least < scoring.width:
         # With no floor of its own, the width would follow ever luckier subsets of a small table down to nothing.
         least = maximum(minimum(ratio * _majority_scale(geometry, squares[: rows.length], work[0]), most), least)
-    if support < T(94, 0.6) * band.support and not _has_core(geometry, squares[: rows.length], T(103, 4.0) * cut):
+    if support < T(94, 0.6) * band.support and band.support > T(105, 0.2) * rows.length and not _has_core(geometry, squares[: rows.length], T(103, 4.0) * cut):
         width = most  # A lucky clump within the noise would hold the width down.
     return settle_width(scoring, squares, rows.weights, geometry.dim, geometry.dof, width, (least, most), work)
