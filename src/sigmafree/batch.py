@@ -39,6 +39,16 @@ class Task(NamedTuple):
     arrays: tuple[Any, ...]
     options: dict[str, Any]
     rows: int
+    place: int
+
+
+_inherited: list[Any] = []  # In a forked worker, the caller's list of problems, which therefore need not be sent.
+
+
+def _start_worker(problems: list[Any]) -> None:
+    global _inherited
+    _inherited = problems
+    gc.freeze()  # The collector would copy every page of the inherited heap.
 
 
 def _invalid(task: Task, cause: BaseException) -> Fit:
@@ -79,28 +89,36 @@ def _repeatable(task: Task) -> bool:
 def _fit_chunk(model: Any, tasks: list[Task], defer: bool) -> list[Fit]:
     fits = []
     for task in tasks:
-        fits.append(fit := _fit_one(model, task))
+        whole = task._replace(arrays=_split(_inherited[task.place])[0]) if _inherited and defer else task
+        fits.append(fit := _fit_one(model, whole))
         if defer and fit and _repeatable(task):
             fit._uncertainty = None
     return fits
 
 
+def _split(problem: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
+    """A problem's arrays, and its own options."""
+    arrays = problem if isinstance(problem, tuple) else (problem,)
+    if isinstance(problem, list) and problem and getattr(problem[0], "ndim", 0) > 1:
+        arrays = tuple(problem)
+    # A camera may be a dict too, but has none of these keys.
+    if arrays and isinstance(arrays[-1], Mapping) and (not arrays[-1] or arrays[-1].keys() & OPTION_NAMES):
+        return arrays[:-1], arrays[-1]
+    return arrays, {}
+
+
 def _tasks(problems: Iterable[Any], shared: dict[str, Any]) -> Iterator[Task]:
     streamed = not isinstance(problems, Sized)
-    for problem in problems:
-        arrays, options, rows = problem if isinstance(problem, tuple) else (problem,), shared, 0
-        if isinstance(problem, list) and problem and getattr(problem[0], "ndim", 0) > 1:
-            arrays = tuple(problem)
-        # A camera may be a dict too, but has none of these keys.
-        if arrays and isinstance(arrays[-1], Mapping) and (not arrays[-1] or arrays[-1].keys() & OPTION_NAMES):
-            arrays, options = arrays[:-1], {**shared, **arrays[-1]}
+    for place, problem in enumerate(problems):
+        arrays, own = _split(problem)
+        options, rows = {**shared, **own} if own else shared, 0
         with suppress(TypeError, IndexError):
             rows = len(arrays[0])
         if isinstance(seed := options.get("seed"), np.random.Generator):  # Drawn in order, as serial calls would.
             options = options | {"seed": int(Options(seed=seed).random_state()[0])}
         if streamed or rows <= SMALL:  # A stream may fill one buffer again and again.
             arrays, options = tuple(map(_own, arrays)), options if options is shared else _own(options)
-        yield Task(arrays, options, rows)
+        yield Task(arrays, options, rows, place)
 
 
 def _own(value: Any) -> Any:
@@ -129,14 +147,16 @@ def _chunks(tasks: Iterator[Task], workers: int, left: float) -> Iterator[list[T
 class _Dispatch:
     """Keeps a few chunks in flight for each worker, and gives their results in order."""
 
-    def __init__(self, model: Any, executor: "Executor", workers: int, defer: bool = False) -> None:
-        self.model, self.executor, self.workers, self.defer = model, executor, workers, defer
+    def __init__(self, model: Any, executor: "Executor", workers: int, defer: bool = False, held: bool = False) -> None:
+        """If the arrays are `held` by the workers already, they are not sent."""
+        self.model, self.executor, self.workers, self.defer, self.held = model, executor, workers, defer, held
 
     def submit(self, chunk: list[Task]) -> "Future[list[Fit]]":
         from concurrent.futures import Future
 
+        sent = [Task((), *task[1:]) for task in chunk] if self.held else chunk
         try:
-            return self.executor.submit(_fit_chunk, self.model, chunk, self.defer)
+            return self.executor.submit(_fit_chunk, self.model, sent, self.defer)
         except (PicklingError, TypeError, AttributeError) as cause:  # Some executors pickle at once.
             failed: Future[list[Fit]] = Future()
             failed.set_exception(cause)
@@ -191,7 +211,7 @@ def _may_fork(model: Any, options: Mapping[str, Any]) -> bool:
     return ours and plain and sys.platform == "linux" and threading.active_count() == 1 and not current_process().daemon
 
 
-def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float) -> Iterator[Fit]:
+def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float, listed: list[Any]) -> Iterator[Fit]:
     """Large problems run in threads, as the kernels release the GIL. Small ones spend too long between kernels."""
     spent = -math.inf  # The first fit loads the kernels, and does not count.
     for task in tasks:
@@ -206,9 +226,14 @@ def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float) 
     from multiprocessing import get_context
 
     workers, fork = int(max(min(workers, left), 1)), task.rows <= SMALL and _may_fork(model, task.options)
-    # A worker's garbage collector would copy every page of the heap that it inherits.
-    with ProcessPoolExecutor(workers, get_context("fork"), gc.freeze) if fork else ThreadPoolExecutor(workers) as pool:
-        yield from _Dispatch(model, pool, workers, defer=fork).results(chain([task], tasks), left)
+    with (
+        ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (listed,))
+        if fork
+        else ThreadPoolExecutor(workers) as pool
+    ):
+        yield from _Dispatch(model, pool, workers, defer=fork, held=fork and bool(listed)).results(
+            chain([task], tasks), left
+        )
 
 
 def _check(model: Any, options: dict[str, Any]) -> None:
@@ -246,9 +271,10 @@ def fit_batch(
     _check(model, options)
     if workers is not None:
         require_count(workers, "workers")
-    tasks, left = _tasks(problems, options), len(problems) if isinstance(problems, Sized) else math.inf
+    listed = list(problems) if isinstance(problems, list | tuple) else []
+    tasks, left = _tasks(listed or problems, options), len(problems) if isinstance(problems, Sized) else math.inf
     if executor is not None:
         busy = workers or getattr(executor, "_max_workers", UNKNOWN_WORKERS)
         return _Dispatch(model, executor, busy).results(tasks, left)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _on_all_cores(model, tasks, workers or cores or 1, left)
+    return _on_all_cores(model, tasks, workers or cores or 1, left, listed)
