@@ -6,7 +6,6 @@ import sigmafree as sf
 from benchmarks import problems
 from benchmarks.papers import pools, report
 from benchmarks.papers.study import truth_of
-from sigmafree.batch import fit_batch
 
 
 def _posed(task, problem):
@@ -29,7 +28,7 @@ def whole_fits(task, groups, title):
         learnt = {"two pairs, with truths": True, "two pairs, without": False}
         scores = {name: _calibrated(task, group[:2], with_truth) for name, with_truth in learnt.items()}
         for name, score in ({report.DEFAULT: None} | scores).items():
-            fits = fit_batch(pools.MODELS[task], [_posed(task, p) for p in group[2:]], workers=1, score=score)
+            fits = sf.fit_batch(pools.MODELS[task], [_posed(task, p) for p in group[2:]], workers=1, score=score)
             found = (
                 problems.error(task, problems.answer_of(fit.model), p) for fit, p in zip(fits, group[2:], strict=True)
             )

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from sigmafree.batch import _tasks
 from sigmafree.calibration.noise import Unusable, WrongTruth, noise_of
 from sigmafree.calibration.priors import PRIORS
 from sigmafree.calibration.score import Calibration
@@ -67,8 +68,6 @@ def calibrate(
     -------
     A score for `score=`. Problems that show no noise, no model or a wrong truth are left out, with a warning.
     """
-    from sigmafree.batch import _tasks  # It loads the public names, of which this is one.
-
     evidence, given = Evidence(model, prior), 0
     for name, value in (("problems", problems), ("truths", () if truths is None else truths)):
         if not isinstance(value, Iterable) or isinstance(value, Mapping | str):
