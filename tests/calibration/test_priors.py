@@ -7,6 +7,7 @@ from sigmafree.calibration.priors import MOST_SHAPE, likeliest_prior, robust_pri
 
 def test_the_robust_prior_ignores_a_wild_problem():
     assert robust_prior([1.0, 4.0, 1e9]) == (1, 4)
+    assert robust_prior([1.0, 1e4]) == (1, 100)
 
 
 @pytest.mark.parametrize("unit", [1e-30, 1, 1e30])

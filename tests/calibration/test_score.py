@@ -10,8 +10,8 @@ from sigmafree.calibration import Calibration, load
 from sigmafree.scores import ScaleFree
 
 VERSION_1 = """{"format": "sigmafree calibration", "version": 1, "model": "Plane", "method": "robust",
-"half_width": 28, "prior": {"shape": 1, "rate": 5.0}, "sigmas": [1.0, null, 3.0]}"""
-SCORE = Calibration.from_sigmas([1.0, None, 3.0], "robust", "Plane")
+"half_width": 28, "prior": {"shape": 1, "rate": 4.0}, "sigmas": [1.0, null, 4.0]}"""
+SCORE = Calibration.from_sigmas([1.0, None, 4.0], "robust", "Plane")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -29,7 +29,7 @@ def test_it_survives_a_file_and_a_pickle(tmp_path):
 
 def test_it_scores_as_its_settings_do():
     residuals = np.arange(40.0)
-    assert SCORE(residuals, dof=3) == ScaleFree(28, (1, 5))(residuals, dof=3)
+    assert SCORE(residuals, dof=3) == ScaleFree(28, (1, 4))(residuals, dof=3)
 
 
 @pytest.mark.parametrize(

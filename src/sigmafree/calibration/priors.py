@@ -9,9 +9,14 @@ MOST_SHAPE = 50.0
 LEAST_SHAPE, SEARCH_STEPS = 1e-4, 60
 
 
+def middle(scales: Sequence[float]) -> float:
+    """The median. Between two it is their geometric mean, on which one wild problem pulls far less."""
+    return math.sqrt(statistics.median_low(scales)) * math.sqrt(statistics.median_high(scales))
+
+
 def robust_prior(variances: Sequence[float]) -> tuple[float, float]:
     """IG-Robust: two pseudo-residuals with the median variance."""
-    return 1.0, float(statistics.median(variances))
+    return 1.0, middle(variances)
 
 
 def likeliest_prior(variances: Sequence[float]) -> tuple[float, float]:

@@ -3,13 +3,12 @@
 import json
 import math
 import os
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from sigmafree.calibration.priors import PRIORS
+from sigmafree.calibration.priors import PRIORS, middle
 from sigmafree.io.atomic import replacing
 from sigmafree.scores import ScaleFree
 
@@ -33,7 +32,7 @@ class Calibration(ScaleFree):
     def from_sigmas(cls, sigmas: Sequence[float | None], method: str = "robust", model: str = "") -> Self:
         known = [sigma for sigma in sigmas if sigma is not None]
         prior = PRIORS[method]([sigma * sigma for sigma in known])
-        return cls(WIDTH_IN_SIGMAS * statistics.median(known), prior, model, method, tuple(sigmas))
+        return cls(WIDTH_IN_SIGMAS * middle(known), prior, model, method, tuple(sigmas))
 
     def to_dict(self) -> dict[str, Any]:
         about = {"format": FORMAT, "version": VERSION, "model": self.model, "method": self.method}
