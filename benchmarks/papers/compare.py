@@ -27,7 +27,7 @@ def main(arguments=None):
     for task, axis in zip(given.tasks, axes, strict=True):
         for score, errors in compare(Study.load(task, given), TITLES[task]).items():
             axis.ecdf(np.maximum(errors, 1e-3), label=score, color=report.COLOURS[score], linewidth=1)
-        report.logarithmic(axis, "x", (1,))
+        report.logarithmic(axis)
         axis.set(xlim=(0.05, 100), xlabel="error", ylabel="share of test problems within it")
     report.save(figure, given.plot)
 

@@ -20,7 +20,7 @@ def main(arguments=None):
         axis.axhline(default, label=report.DEFAULT, color=report.COLOURS[report.DEFAULT], linestyle="--")
         rows.append([report.DEFAULT, default, default, "no setting"])
         report.table(f"{TITLES[task]}: {len(study.test)} test problems", ("score", "least", "most", "range"), rows)
-        report.logarithmic(axis, "x", (1, 3))
+        report.logarithmic(axis, (1, 3))
         axis.set(xlabel="setting over its best", ylabel="median error")
     report.save(figure, given.plot)
 

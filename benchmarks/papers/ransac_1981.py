@@ -138,7 +138,7 @@ def locations(title, chosen, axis):
     report.table(
         f"{title}. A clean sample takes {expected:.1f} draws on average, and {exact:.1f} for 99%", header, rows
     )
-    report.logarithmic(axis, "x", (1,))
+    report.logarithmic(axis)
     axis.set(xlim=(0.01, 200), xlabel="rotation error (°)", ylabel="share of problems within it")
     return {name: solved for name, solved, *_ in rows}
 

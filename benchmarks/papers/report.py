@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image
 
 from sigmafree.io.atomic import replacing
@@ -44,12 +44,11 @@ def panels(titles):
     return figure, axes
 
 
-def logarithmic(axis, which, marks=(1, 2, 5)):
-    """A logarithmic scale with plain numbers."""
-    axis.set(**{f"{which}scale": "log"})
-    ruler = getattr(axis, f"{which}axis")
-    ruler.set(major_locator=LogLocator(subs=marks), minor_formatter=NullFormatter())
-    ruler.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+def logarithmic(axis, marks=(1,)):
+    """A logarithmic x axis with plain numbers."""
+    axis.set_xscale("log")
+    axis.xaxis.set(major_locator=LogLocator(subs=marks), minor_formatter=NullFormatter())
+    axis.xaxis.set_major_formatter("{x:g}")
 
 
 def save(figure, path):

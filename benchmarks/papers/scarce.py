@@ -64,7 +64,6 @@ def main(arguments=None):
     for score, curve in medians.items():
         style = "--" if score == report.DEFAULT else "-"
         axis.plot(given.inliers, curve, style, label=score, color=report.COLOURS[score], marker=".")
-    report.logarithmic(axis, "y")
     axis.set(xlabel=f"true matches among {ROWS}", ylabel="median error", xticks=given.inliers)
     report.save(figure, given.plot)
 

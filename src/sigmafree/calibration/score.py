@@ -14,7 +14,7 @@ from sigmafree.scores import ScaleFree
 
 FORMAT, VERSION = "sigmafree calibration", 1
 MOST_BYTES = 2**26  # Two million problems' sigmas.
-# The error is flat from half to twice this. Tuning it on a few problems' errors would only add their noise.
+# Refined fits are about as good from half to twice this, so tuning it on a few problems' errors would gain little.
 WIDTH_IN_SIGMAS = 14.0
 
 
