@@ -23,7 +23,7 @@ from sigmafree.samplers import Guided, Learned, Prosac, Uniform
 # at 50% and at 70% outliers, if the band's half-width is this. `--band 0.1` is the literal reading.
 CALIBRATED_BAND = 0.055
 HARD = 0.25  # The share of matches within 2 px of the true geometry, under which a pair is hard.
-BUDGETS = 1000, 3000, 10_000, 30_000, 100_000
+BUDGETS = 1000, 10_000  # The default sampler also gets 10 and 30 times the last, to fill as much time.
 
 
 def plain(threshold, hypotheses):
@@ -70,7 +70,7 @@ def line_accuracy(sampler, outliers, seed, arguments):
 def lines(arguments, own):
     samplers = {"Uniform": Uniform(), "Guided": Guided(), "Learned": Learned()} | own
     print_head("Outliers", *samplers, "Learned - Uniform")
-    for outliers in np.arange(1, 8) / 10:
+    for outliers in arguments.outliers:
         found = {
             name: np.array([line_accuracy(sampler, outliers, seed, arguments) for seed in range(arguments.seeds)])
             for name, sampler in samplers.items()
@@ -149,7 +149,7 @@ def frontier(task, real, sampler, quality, budgets, seeds):
 
 
 def equal_time(arguments, own):
-    """The default's accuracy at the learned sampler's time is interpolated, in the logarithm of time."""
+    """The default's accuracy in the same time is interpolated in the logarithm of time, or is its last."""
     real = real_pairs(arguments)
     chosen = [p for p in real if (inlier_share(p) < HARD) != arguments.easy]
     print(f"{len(chosen)} pairs, with a median of {np.median([len(p['x1']) for p in chosen]):.0f} matches\n")
@@ -158,14 +158,13 @@ def equal_time(arguments, own):
     print_head("Sampler", "max_iterations", "CPU ms", "AUC", "Guided's AUC in that time")
     for name, sampler in samplers.items():
         frontier(task, real[::20], sampler, quality, [1000], 1)  # Loads the kernels.
-        times, areas = frontier(task, chosen, sampler, quality, arguments.budgets, seeds)
+        budgets = [*arguments.budgets, *(factor * arguments.budgets[-1] for factor in (10, 30) if name == "Guided")]
+        times, areas = frontier(task, chosen, sampler, quality, budgets, seeds)
         if name == "Guided":
             known = np.log(times), areas.mean(1)
-        for budget, ms, area in zip(arguments.budgets, times, areas, strict=True):
-            rival = np.interp(np.log(ms), *known, left=np.nan, right=np.nan)
-            print_row(
-                name, budget, f"{ms:.1f}", spread(area), "" if name == "Guided" or np.isnan(rival) else f"{rival:.3f}"
-            )
+        for budget, ms, area in zip(budgets, times, areas, strict=True):
+            rival = "" if name == "Guided" else f"{np.interp(np.log(ms), *known):.3f}"
+            print_row(name, budget, f"{ms:.1f}", spread(area), rival)
 
 
 def main():
@@ -179,6 +178,7 @@ def main():
     parser.add_argument(
         "--band", type=float, default=CALIBRATED_BAND, help="lines: the noise's bound, and the threshold"
     )
+    parser.add_argument("--outliers", type=float, nargs="+", default=np.arange(1, 8) / 10, help="lines: their shares")
     parser.add_argument("--every", type=int, default=1, help="use one real pair in this many")
     parser.add_argument("--task", choices=("fundamental", "relative_pose"), default="fundamental", help="time")
     parser.add_argument("--budgets", type=int, nargs="+", default=BUDGETS, help="time: values of max_iterations")

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Evaluation, Geometry, Rows, Scoring, admits, evaluate, measure, solve
+from sigmafree.engine.interfaces import Evaluation, Geometry, Rows, Scoring, admits, measure, solve
+from sigmafree.engine.search import score_of
 from sigmafree.jit.algebra import copy, fill
-from sigmafree.jit.arrays import Array, IndexMatrix, Matrix, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.arrays import Array, IndexMatrix, Vector
+from sigmafree.jit.compile import stage
 from sigmafree.jit.lanes import WIDTH
 
 MOST_STEPS = 15
@@ -23,23 +24,15 @@ class Task(NamedTuple):
     scoring: Scoring
 
 
-@helper
-def _evaluate(task: Task, squares: Vector, work: Matrix) -> Evaluation:
-    geometry, rows, scoring = task
-    return evaluate(
-        scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, scoring.width, scoring.settings, work
-    )
-
-
 @stage
 def assess(task: Task, squares: Vector) -> Evaluation:
-    return _evaluate(task, squares, np.empty((2, len(squares))))
+    return score_of(task.geometry, task.rows, task.scoring, task.scoring.width, squares, np.empty((2, len(squares))))
 
 
 @stage
 def _try_sets(task: Task, sets: IndexMatrix) -> tuple[Vector, Vector, float]:
     """Each set's best score; and the squared residuals and the cut of the best of all."""
-    geometry, rows, _ = task
+    geometry, rows, scoring = task
     m, padded = geometry.sample_size, rows.values.shape[1]
     models, solver_work = np.empty((WIDTH * geometry.solutions, geometry.size)), np.empty((m, (m + 1) * WIDTH))
     values, squares, kept, work = np.empty(len(sets)), np.empty(padded), np.empty(padded), np.empty((2, padded))
@@ -51,7 +44,7 @@ def _try_sets(task: Task, sets: IndexMatrix) -> tuple[Vector, Vector, float]:
             if geometry.admits and not admits(geometry.admits, models[h], geometry.limits):
                 continue
             measure(geometry.measure, models[h], geometry.constants, rows.values, 0, padded // WIDTH, squares)
-            found = _evaluate(task, squares, work)
+            found = score_of(geometry, rows, scoring, scoring.width, squares, work)
             values[i] = max(values[i], found.value)
             if found.value > best:
                 best, cut = found.value, found.cut

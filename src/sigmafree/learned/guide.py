@@ -56,9 +56,11 @@ def chance(table: Indices, settings: Vector, squares: Vector, cut: float, sample
     return clean_chance(mass * mass / spread, mass / spread, sample_size) / FREE if mass else 0.0
 
 
-def _quotas(rows: int) -> Iterator[int]:
-    """Sets for each pass. A pass costs in proportion to the rows, and guides ever more as the search goes on."""
-    quota = max(rows * rows // ROWS_SQUARED_PER_SET, LEAST_PASS)
+def _quotas(rows: int, budget: int) -> Iterator[int]:
+    """Sets for each pass, growing as the search goes on. A pass costs as much as several sets for each row, so it
+    comes often only when the rows are few and the caller allows few samples.
+    """
+    quota = max(rows * rows // ROWS_SQUARED_PER_SET, budget // (1 + MOST_STEPS), LEAST_PASS)
     while True:
         quota = min(quota, MOST_SETS_PER_ROW * rows)
         yield quota
@@ -86,8 +88,7 @@ class Guide(Sampler):
         self.description, self.logits = self.description.reordered(order), self.logits[order]
         self.task, self.free = Task(run.geometry, run.rows, run.scoring), chances_of(self.log_belief[order])
         self.queue, self.settings = np.empty(QUEUE * m, np.int64), np.r_[handle_of(self), 0, 0, self.free]
-        budget = problem.iterations if run.options.max_iterations is None else int(run.options.max_iterations)
-        self.tried = Tried(len(order), m, budget + QUEUE)
+        self.tried = Tried(len(order), m, run.allowance + QUEUE)
         self.batches = Guide._batches(weakref.proxy(self))
         mixed = self.per_pass is None or self.per_pass >= FREE
         return Drawing(draw.address, chance.address if mixed else 0, self.queue, self.settings)
@@ -118,7 +119,9 @@ class Guide(Sampler):
 
     def _batches(self) -> Iterator[IndexMatrix]:
         """Nothing is computed until the engine has tried all that came before."""
-        quotas = _quotas(len(self.logits)) if self.per_pass is None else itertools.repeat(self.per_pass)
+        quotas = (
+            _quotas(len(self.logits), self.run.allowance) if self.per_pass is None else itertools.repeat(self.per_pass)
+        )
         while True:
             episodes = [Episode(self.task) for _ in range(self.episodes)]
             self.inherited = self.run.search.kept[0].copy()

@@ -27,8 +27,8 @@ class Learned(Sampler):
     episodes
         How many episodes run side by side, as one batch in each network pass.
     per_pass
-        How many samples one pass guides in each episode; the paper has 1. By default it grows with the number of rows
-        and with the length of the search.
+        How many samples one pass guides in each episode; the paper has 1. By default it grows with the number of rows,
+        with `max_iterations` and with the length of the search.
     weigh
         Let the score weigh matches, and rows with a `quality`, by the policy's belief in them.
     """
