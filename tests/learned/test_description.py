@@ -40,7 +40,7 @@ def test_local_motion_recovers_a_similarity():
     points = np.r_[x1, scale * turn @ x1]
     points[2:, :20] = np.random.default_rng(1).uniform(-1.5, 1.5, (2, 20))
     rising = points[0].argsort()
-    motion = local_motion.run(_padded(points), nearest_rows.run(_padded(points[:, rising]), rising, 2)[0])
+    motion = local_motion.run(_padded(points), nearest_rows.run(_padded(points[:, rising]), rising, 0, 2)[0])
     expected = np.log(scale), np.log(2) - 1, np.cos(angle), np.sin(angle), 0
     np.testing.assert_allclose(np.median(motion[2:7, 20:], 1), expected, atol=1e-9)
     assert np.median(motion[8, 20:]) > 3

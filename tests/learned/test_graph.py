@@ -6,8 +6,8 @@ from sigmafree.learned.graph import NEIGHBOURS, SAME_POINT, crowding, nearest_ro
 
 
 def neighbours_of(points, split=0):
-    rising = points[0].argsort()
-    return nearest_rows.run(_padded(points[:, rising]), rising, split)
+    rising = points[-1].argsort()
+    return nearest_rows.run(_padded(points[:, rising]), rising, len(points) - 1, split)
 
 
 def squared_distances(points):

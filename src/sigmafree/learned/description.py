@@ -77,8 +77,10 @@ def describe(problem: Problem, working: WorkingSet) -> Description:
         ]
     widths, points = widths_of(problem), _padded(np.vstack(sides))
     split = widths[0] if len(sides) == 2 and min(widths) > 1 else 0
-    rising = points[0, :length].argsort()
-    neighbours, squares = nearest_rows.run(_padded(points.take(rising, 1)), rising, split)
+    # The search for neighbours walks along one column, and is quadratic if the rows do not spread along it.
+    axis = int(np.minimum(np.abs(points[:, :length]), 1.0).sum(1).argmax())
+    rising = points[axis, :length].argsort()
+    neighbours, squares = nearest_rows.run(_padded(points.take(rising, 1)), rising, axis, split)
     squares = squares[:, RANKS].T.clip(1e-12, 100.0)
     spacing = np.log(squares) / 2
 

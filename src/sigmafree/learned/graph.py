@@ -58,25 +58,25 @@ def _offer(points: Matrix, split: int, row: int, pack: int, keys: Vector) -> Non
 
 
 @stage
-def nearest_rows(points: Matrix, names: Indices, split: int) -> tuple[IndexMatrix, Matrix]:
+def nearest_rows(points: Matrix, names: Indices, axis: int, split: int) -> tuple[IndexMatrix, Matrix]:
     """Each row's neighbours, nearest first, and their squared distances. A row stands in for those that it lacks.
 
-    `points` rise in their first coordinate and are padded with NaN; `names` are their places in the result. If `split`
+    `points` rise along column `axis` and are padded with NaN; `names` are their places in the result. If `split`
     is not 0, a second side starts at that column, and matches that share a point are not neighbours.
     """
     n, end, keys = len(names), points.shape[1] // WIDTH, stack_floats(KEYS)
     neighbours, distances = np.empty((n, NEIGHBOURS), np.int64), np.empty((n, NEIGHBOURS))
     for row in range(n):
         fill(keys, bits_float(float_bits(1e300) & ~ROW_BITS | row))
-        keys[0], x = 0.0, points[0, row]
+        keys[0], x = 0.0, points[axis, row]
         left, right = row // WIDTH, row // WIDTH + 1
         while left >= 0 or right < end:
             if left >= 0:
                 _offer(points, split, row, left, keys)
-                left = left - 1 if (x - points[0, left * WIDTH]) ** 2 < keys[NEIGHBOURS] else -1
+                left = left - 1 if (x - points[axis, left * WIDTH]) ** 2 < keys[NEIGHBOURS] else -1
             if right < end:
                 _offer(points, split, row, right, keys)
-                right = right + 1 if (points[0, right * WIDTH] - x) ** 2 < keys[NEIGHBOURS] else end
+                right = right + 1 if (points[axis, right * WIDTH] - x) ** 2 < keys[NEIGHBOURS] else end
         for k in range(NEIGHBOURS):
             neighbours[names[row], k], distances[names[row], k] = names[float_bits(keys[1 + k]) & ROW_BITS], keys[1 + k]
     return neighbours, distances
