@@ -11,10 +11,10 @@ from sigmafree.checks import require_count
 from sigmafree.engine.width import MOST_NOISE
 from sigmafree.fitting.pipeline import fit_problem
 from sigmafree.jit.arrays import Array
-from sigmafree.jit.tune import PT
 from sigmafree.result import Fit
 
 MOST_STRUCTURES = 100
+NARROWER = 0.4  # Than for one structure: neighbouring ones differ by little more than their noise.
 # In thresholds. A structure takes the tails of its noise with it, and one that lies mostly within the roughness of an
 # earlier one is only another slice of it.
 TAILS, ROUGHNESS = 1.5, 4.0
@@ -32,7 +32,7 @@ class _Rows:
         model, arrays, keywords = self.call
         problem, options = pose_problem(model, arrays, keywords | changes)
         problem.compact = problem.judged = True
-        problem.widths = tuple(PT(114, 0.4) * width for width in problem.widths)
+        problem.widths = tuple(NARROWER * width for width in problem.widths)
         problem.hide(~free)
         fit = fit_problem(problem, options)
         self.extent = problem.extent * problem.unit
@@ -59,10 +59,10 @@ def _peel(rows: _Rows, most: int) -> list[Fit]:
             break
         if fits and fit.sigma > max(MOST_NOISE * rows.extent, ROUGHNESS * max(other.sigma for other in fits)):
             break  # What is left is clutter, which happens to be flatter one way than the others.
-        free &= fit.residuals > PT(110, TAILS) * fit.threshold
-        if _is_structure(fit) and rough[fit.inliers].mean() < PT(112, 0.5):
+        free &= fit.residuals > TAILS * fit.threshold
+        if _is_structure(fit) and rough[fit.inliers].mean() < 0.5:
             fit.residuals = rows.residuals(fit.model)
-            rough |= fit.residuals < PT(111, ROUGHNESS) * fit.threshold
+            rough |= fit.residuals < ROUGHNESS * fit.threshold
             fits.append(fit)
     return fits
 
@@ -71,7 +71,7 @@ def _owners(fits: list[Fit], dim: int) -> Array:
     """For each row the structure under which it is likeliest, or -1."""
     owners, best = np.full(len(fits[0].residuals), -1), np.full(len(fits[0].residuals), -math.inf)
     for index, fit in enumerate(fits):
-        near = np.flatnonzero(fit.residuals <= PT(113, 1.0) * fit.threshold)
+        near = np.flatnonzero(fit.residuals <= fit.threshold)
         density = -0.5 * np.square(fit.residuals[near] / fit.sigma) - dim * math.log(fit.sigma)
         won = density > best[near]
         owners[near[won]], best[near[won]] = index, density[won]

@@ -35,6 +35,7 @@ class Geometry(NamedTuple):
     free: Indices
     constants: Vector
     limits: Vector
+    supple: bool = False  # Whether a few rows can decide the model, as those off a dominant plane do.
 
 
 class Scoring(NamedTuple):

@@ -9,13 +9,13 @@ from sigmafree.engine.interfaces import Geometry, Rows, admits, linearise, refit
 from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, inlined
-from sigmafree.jit.lanes import WIDTH, Lanes, maximum, packs, splat, sqrt, total, where
-from sigmafree.jit.tune import T
+from sigmafree.jit.lanes import WIDTH, Lanes, maximum, minimum, packs, splat, sqrt, total, where
 
 BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
-LEAST_DAMPING = 1e-10
+LEAST_DAMPING, FIRST_DAMPING = 1e-10, 1e-4
 GAUGE_DAMPING = 1e-5  # For models with more parameters than degrees of freedom, whose spare directions must stay still.
-CONVERGED = 0.01  # Stop at a step of a tenth of a standard error.
+CONVERGED = 0.1  # Stop at a step of a third of a standard error.
+MOST_BOOST = 2.0
 
 
 class Loss(NamedTuple):
@@ -183,9 +183,30 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
             ):
                 return
             continue
-        damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, T(60, 1e-4))
+        damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, FIRST_DAMPING)
         # Reweighting alone creeps: it overstates the Hessian by this ratio.
-        boost = sums.weight / maximum(sums.curvature, T(61, 0.5) * sums.weight) if better else 1.0
-        if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > T(62, 0.1) * sums.spread:
+        boost = sums.weight / maximum(sums.curvature, sums.weight / MOST_BOOST) if better else 1.0
+        if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > CONVERGED * sums.spread:
             return
         step(geometry.step, model, geometry.constants, delta, trial)
+
+
+@helper
+def limit_leverage(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, most: float, work: Workspace) -> None:
+    """Lower the weights of rows whose leverage is over `most` times the average (Mallows 1975)."""
+    factor, free, lanes, weights = work.systems[2], geometry.free, packs(work.terms), packs(rows.weights)
+    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, work.systems[0])
+    _descend(geometry, work.systems[0], LEAST_DAMPING, 1.0, factor, work.delta)
+    for start in range(0, pack_count(rows.length), BLOCK):
+        stop = min(start + BLOCK, pack_count(rows.length))
+        linearise(geometry.linearise, model, geometry.constants, rows.values, start, stop, work.terms)
+        for j in range(stop - start):
+            leverage = splat(0.0)
+            for c in range(geometry.dim):
+                for a in range(len(free)):
+                    value = lanes[1 + free[a], c, j]
+                    for b in range(a):
+                        value -= factor[a, b] * lanes[1 + free[b], c, j]
+                    lanes[1 + free[a], c, j] = value = value * factor[a, a]
+                    leverage += value * value
+            weights[start + j] *= minimum(most * geometry.dof / (sums.weight * leverage), 1.0)

@@ -5,16 +5,21 @@ import math
 import numpy as np
 
 from sigmafree.engine.interfaces import Geometry, Rows, measure
-from sigmafree.engine.least_squares import Loss, minimise, penalise, workspace
-from sigmafree.engine.subsets import minimise_near, room_for
+from sigmafree.engine.least_squares import Loss, limit_leverage, minimise, penalise, workspace
+from sigmafree.engine.subsets import gather_near, room_for
 from sigmafree.jit.algebra import pack_count
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum, packs, splat, total
-from sigmafree.jit.tune import T
 from sigmafree.verdict.noise import Noise, estimate_noise, quantum
 
-MOST_ROUNDS = 10
+MOST_ROUNDS, STEPS = 10, 15
+MOST_LEVERAGE = 2.5
+# The losses on offer, in sigmas: each is half as wide as the last, and reaches further.
+WIDEST, NARROWEST, NEAREST_CUT, CUT_GROWTH = 6.4, 0.7, 4.5, 1.4
+# In units of the scale that the search saw, which is of the noise's core: the most that sigma can be, and the most
+# that the loss follows it, as heavy tails inflate sigma.
+MOST_NOISE, MOST_CORE = 5.0, 1.5
 
 
 @helper
@@ -22,8 +27,8 @@ def _best_loss(squares: Vector, weights: Vector, dim: int, sigma: float, thresho
     """The loss whose estimate has the least variance: trimmed squares for Gaussian noise, long tails for real noise."""
     residuals, priors = packs(squares), packs(weights)
     best, least = Loss(0.0, 0.0), math.inf
-    width, cut = T(21, 6.4) * sigma, T(25, 4.5) * sigma
-    while width > T(20, 0.7) * sigma:
+    width, cut = WIDEST * sigma, NEAREST_CUT * sigma
+    while width > NARROWEST * sigma:
         loss = Loss(width, minimum(cut, threshold))
         support = spread = curvature = splat(0.0)
         for j in range(len(residuals)):
@@ -32,10 +37,10 @@ def _best_loss(squares: Vector, weights: Vector, dim: int, sigma: float, thresho
             spread += priors[j] * priors[j] * w * w * square
             curvature += priors[j] * bent
         variance = total(spread) / maximum(total(curvature), 0.0) ** 2
-        # A narrower loss must win by more than the luck of a small sample.
-        if not best.width or variance * (T(22, 0.9) + T(28, 1.0) / math.sqrt(total(support))) < least:
+        # A narrower loss must win by more than the luck of a small sample. In a large one, near ties go to it.
+        if not best.width or variance * (0.85 + 1.0 / math.sqrt(total(support))) < least:
             best, least = loss, variance
-        width, cut = 0.5 * width, T(19, 1.4) * cut
+        width, cut = 0.5 * width, CUT_GROWTH * cut
     return best
 
 
@@ -56,7 +61,7 @@ def polish(
     `least` is the smallest noise that the numbers can resolve. No row beyond `threshold` takes part.
     """
     squares, room = np.empty(len(counts)), room_for(geometry, rows, rows.length)
-    noise, most, loss = Noise(scale, 0.01), T(23, 5.0) * scale, Loss(0.0, 0.0)
+    noise, most, loss = Noise(scale, 0.01), MOST_NOISE * scale, Loss(0.0, 0.0)
     for attempt in range(MOST_ROUNDS):
         measure(geometry.measure, model, geometry.constants, rows.values, 0, pack_count(rows.length), squares)
         last = noise.sigma
@@ -65,11 +70,14 @@ def polish(
         if step:
             least, most, scale = step / math.sqrt(12.0), 5.0 * step, 2.0 * step
             noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
-        if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= T(24, 1) and abs(noise.sigma - last) < 0.1 * last):
+        if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= 1 and abs(noise.sigma - last) < 0.1 * last):
             break
-        core = maximum(minimum(noise.sigma, T(29, 1.5) * scale), least)
+        core = maximum(minimum(noise.sigma, MOST_CORE * scale), least)
         loss = _best_loss(squares, rows.weights, geometry.dim, core, threshold)
-        minimise_near(geometry, rows, squares, model, loss, int(T(26, 15)), room)
+        near = Rows(room.rows.values, room.rows.weights, gather_near(rows, squares, loss.cut, room))
+        if geometry.supple:  # Or it bends to reach one outlier that lies near by chance.
+            limit_leverage(geometry, near, model, loss, MOST_LEVERAGE, room.work)
+        minimise(geometry, near, model, loss, STEPS, room.work)
     return noise.sigma, noise.odds, loss.width, loss.cut
 
 

@@ -17,20 +17,25 @@ from sigmafree.engine.interfaces import (
     evaluate,
     solve,
 )
-from sigmafree.engine.least_squares import Loss
+from sigmafree.engine.least_squares import Loss, minimise
 from sigmafree.engine.screen import is_news, promise
 from sigmafree.engine.stopping import clean_chance, draws_needed
-from sigmafree.engine.subsets import Room, minimise_near, room_for, select_near
+from sigmafree.engine.subsets import Room, gather_near, room_for, select_near
 from sigmafree.engine.width import adapt_width
 from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum
-from sigmafree.jit.tune import T
 from sigmafree.verdict.significance import most_significant_band
 
 # Work between returns to Python, in rows measured: a few milliseconds.
 SLICE, SAMPLE_WORK, OPTIMISATION_WORK = 4_000_000, 200, 20_000
+CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the most credit so far.
+RISE = 1.002
+# Local optimisation is short and on few rows: many rough tries find better optima than a few exact ones.
+ROUNDS, STEPS, ROWS_PER_FREEDOM = 4, 4, 14
+LOSS_WIDTH, LOSS_CUT = 1.7, 5.5  # In units of the model's own scale.
+CLEARLY_SIGNIFICANT = -10.0  # The log NFA under which a model's inliers show how well the sampler is guided.
 
 
 class Budget(NamedTuple):
@@ -70,22 +75,23 @@ def _optimise(
     geometry: Geometry, rows: Rows, scoring: Scoring, width: float, model: Vector, rival: float, scratch: Scratch
 ) -> Evaluation:
     """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
-    squares, reach = scratch.squares, scoring.reach * width
+    squares, room, reach = scratch.squares, scratch.room, scoring.reach * width
     found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
-    for attempt in range(int(T(5, 4))):
+    for attempt in range(ROUNDS):
         last = found
         scale = last.scale if last.value > -math.inf else 0.3 * reach
-        loss = Loss((T(10, 1.5) if attempt else T(3, 2.0)) * scale, (T(11, 5.0) if attempt else T(4, 6.0)) * scale)
+        loss = Loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
         copy(model, scratch.before)
-        minimise_near(geometry, rows, squares, model, loss, int(T(6, 4)), scratch.room)
+        count = gather_near(rows, squares, loss.cut, room)
+        minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, STEPS, room.work)
         promise(geometry, rows, model, reach, 0.0, squares)
         found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
         if found.value < last.value:
             copy(scratch.before, model)
             promise(geometry, rows, model, reach, 0.0, squares)
             return last
-        # Gains shrink from one round to the next: stop if twice the last would neither win nor matter.
-        if found.value + T(7, 3.0) * (found.value - last.value) < maximum(rival, found.value * T(8, 1.02)):
+        # Gains shrink from one round to the next: stop if three times the last would neither win nor matter.
+        if found.value + 3.0 * (found.value - last.value) < maximum(rival, found.value * 1.02):
             break
     return found
 
@@ -106,7 +112,7 @@ def _adopt(
     band = most_significant_band(geometry, squares, scoring.extent, squares[:0], False)
     if scoring.least_width:
         width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
-    if drawing.chance and band.log_nfa < T(12, -10.0):
+    if drawing.chance and band.log_nfa < CLEARLY_SIGNIFICANT:
         clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)
     else:
         support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
@@ -131,7 +137,7 @@ def search(
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
     samples, models = np.empty((WIDTH, m), np.int64), np.empty((WIDTH * geometry.solutions, geometry.size))
     solver_work = np.empty((m, (m + 1) * WIDTH))
-    squares, room = np.empty(padded), room_for(geometry, rows, int(T(13, 14)) * max(geometry.dof, 5))
+    squares, room = np.empty(padded), room_for(geometry, rows, ROWS_PER_FREEDOM * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
     iterations, needed, width, bar, best = progress
     leading, lead, weight, work = np.empty(padded), -1.0, 0.0, 0
@@ -146,7 +152,7 @@ def search(
             model = hypotheses[h]
             if geometry.admits and not admits(geometry.admits, model, geometry.limits):
                 continue
-            pace = T(14, 0.9) * bar if budget.screen and not guessing else 0.0
+            pace = CONTENDER * bar if budget.screen and not guessing else 0.0
             credit = promise(geometry, rows, model, scoring.reach * width, pace / weight, squares)
             work += SAMPLE_WORK + (rows.length if credit >= 0.0 else rows.length // 16)
             if credit < pace:
@@ -155,10 +161,12 @@ def search(
                 bar = credit
                 copy(model, kept[1])
             if budget.optimise:
-                if credit <= lead and not is_news(rows.weights, squares, leading, scoring.reach * width, m):
+                if credit <= lead and not is_news(
+                    rows.weights, squares, leading, scoring.reach * width, geometry.supple
+                ):
                     continue
                 found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
-                bar *= T(17, 1.002)  # Or on noise, where many are nearly as good as the best, all would be optimised.
+                bar *= RISE  # Or on noise, where many are nearly as good as the best, all would be optimised.
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:
                 found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.engine.interfaces import Geometry, Rows
-from sigmafree.engine.least_squares import Loss, Workspace, minimise, workspace
+from sigmafree.engine.least_squares import Workspace, workspace
 from sigmafree.jit.algebra import fill, pack_count
 from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.jit.compile import allocating, helper, stage
@@ -45,14 +45,11 @@ def take(rows: Rows, chosen: Indices, spare: Rows) -> None:
 
 
 @helper
-def minimise_near(
-    geometry: Geometry, rows: Rows, squares: Vector, model: Vector, loss: Loss, iterations: int, room: Room
-) -> None:
-    """Improve `model` on the rows within the loss's cut: as many of them as there is room for."""
-    count = select_near(rows.length, squares, loss.cut, room.rows.length, room.chosen)
+def gather_near(rows: Rows, squares: Vector, cut: float, room: Room) -> int:
+    """Copy into `room` the rows within `cut`: as many of them as it holds."""
+    count = select_near(rows.length, squares, cut, room.rows.length, room.chosen)
     take(rows, room.chosen[:count], room.rows)
-    if count:
-        minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, iterations, room.work)
+    return count
 
 
 @helper

@@ -1,7 +1,7 @@
 """Choosing the scale-free score's half-width from the data.
 
-The half-width is the fixed point of a = 14 s, approached from the band in which the best model is most significant.
-Growing it blindly would run away on a wrong model, whose s is always a share of a.
+The half-width follows the best model's noise scale to a fixed point. On residuals with no peak that scale is always a
+share of the half-width, so growth would never end: it is bounded by the band in which the model is most significant.
 """
 
 import math
@@ -11,16 +11,18 @@ from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.jit.sorting import select
-from sigmafree.jit.tune import T
 from sigmafree.verdict.significance import Band, most_significant_band
 
 MOST_NOISE = 0.05  # Of the extent. Any wider, and a model that fits nothing would claim every row.
 MOST_STEPS = 60
+CORE_LOG_NFA = -5.0
+CLUMP, CROWD = 0.6, 0.2  # A clump holds less than this share of a band, which holds more than this share of the rows.
 
 
 @helper
 def width_in_scales(dim: int) -> float:
-    return T(2, 12.5) if dim == 1 else T(104, 5.8) if dim == 2 else 4.8
+    """On flat residuals the scale is 0.18, 0.29 or 0.35 half-widths, so these about double the half-width a step."""
+    return 12.5 if dim == 1 else 7.5 if dim == 2 else 4.8
 
 
 @helper
@@ -49,7 +51,7 @@ def settle_width(
 @helper
 def _has_core(geometry: Geometry, squares: Vector, radius: float) -> bool:
     """Whether the rows within `radius` crowd towards the model by more than luck."""
-    return most_significant_band(geometry, squares, radius, squares[:0], True).log_nfa < T(98, -5.0)
+    return most_significant_band(geometry, squares, radius, squares[:0], True).log_nfa < CORE_LOG_NFA
 
 
 @helper
@@ -61,7 +63,7 @@ def _majority_scale(geometry: Geometry, squares: Vector, spare: Vector) -> float
     radius = math.sqrt(select(spare[:n], min((n + m) // 2, n - 1)))
     if n <= m or not 0.0 < radius < math.inf or _has_core(geometry, squares, 2.0 * radius):
         return 0.0
-    return T(99, 1.1) * (1.0 + T(102, 2.0) / (n - m)) * radius
+    return 1.1 * (1.0 + 2.0 / (n - m)) * radius
 
 
 @helper
@@ -81,10 +83,14 @@ def adapt_width(
     for i in range(rows.length):
         support += squares[i] < cut * cut
     if band.log_nfa < 0.0:
-        most = maximum(ratio * minimum(band.scale, T(95, MOST_NOISE) * scoring.extent), most)
+        most = maximum(ratio * minimum(band.scale, MOST_NOISE * scoring.extent), most)
     if least < scoring.width:
         # With no floor of its own, the width would follow ever luckier subsets of a small table down to nothing.
         least = maximum(minimum(ratio * _majority_scale(geometry, squares[: rows.length], work[0]), most), least)
-    if support < T(94, 0.6) * band.support and band.support > T(105, 0.2) * rows.length and not _has_core(geometry, squares[: rows.length], T(103, 4.0) * cut):
+    if (
+        support < CLUMP * band.support
+        and band.support > CROWD * rows.length
+        and not _has_core(geometry, squares[: rows.length], 4.0 * cut)
+    ):
         width = most  # A lucky clump within the noise would hold the width down.
     return settle_width(scoring, squares, rows.weights, geometry.dim, geometry.dof, width, (least, most), work)

@@ -7,7 +7,6 @@ import numpy as np
 
 from sigmafree.fitting.options import DEFAULT_SAMPLER, Options
 from sigmafree.fitting.run import NARROW_DRAWS, Run
-from sigmafree.jit.tune import PT
 from sigmafree.models.problem import Problem
 from sigmafree.result import Fit, Status
 from sigmafree.verdict.covariance import Uncertainty
@@ -15,7 +14,9 @@ from sigmafree.verdict.degeneracy import Degeneracy
 from sigmafree.verdict.flats import flat_inliers, flat_rows
 from sigmafree.verdict.scramble import LOG_NFA_CUT, log_false_alarms
 
-GLANCE_ROWS, GLANCE_DRAWS, PLAIN_SHARE, PLAIN_NOISE = 1024, 256, 0.2, 0.02
+# A glance is at this many rows, with this many draws. It suffices if this share are inliers, with no more than this
+# noise, in radii of the data.
+GLANCE_ROWS, GLANCE_DRAWS, PLAIN_SHARE, PLAIN_NOISE = 1024, 256, 0.15, 0.02
 
 
 def _effort(run: Run) -> dict[str, Any]:
@@ -86,11 +87,7 @@ def _glance(run: Run) -> Fit | None:
         return None
     run.arrange()
     run.explore(min(run.allowance // 2, 2 * NARROW_DRAWS if problem.compact else GLANCE_DRAWS))
-    if (
-        run.vector is None
-        or run.stopped_by != "confidence"
-        or len(run.inliers()) < PT(101, PLAIN_SHARE) * run.rows.length
-    ):
+    if run.vector is None or run.stopped_by != "confidence" or len(run.inliers()) < PLAIN_SHARE * run.rows.length:
         return None
     if run.sigma > PLAIN_NOISE * run.extent:  # A subset is too sparse to show thin surfaces within a thick one.
         return None
@@ -106,7 +103,7 @@ def _is_chance(run: Run) -> bool:
 def fit_problem(problem: Problem, options: Options) -> Fit:
     if options.initial is not None:
         problem.check_initial(options.initial)
-    glance, few = None, int(PT(100, GLANCE_ROWS)) * (3 if problem.compact or problem.supple else 1)
+    glance, few = None, GLANCE_ROWS * (3 if problem.compact or problem.geometry.supple else 1)
     if (
         problem.length > 1.5 * few
         and problem.judged

@@ -14,7 +14,6 @@ from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import constraints_of
 from sigmafree.fitting.options import DEFAULT_SAMPLER, DEFAULT_SCORE, Options
 from sigmafree.jit.arrays import Array, Indices, Vector
-from sigmafree.jit.tune import PT
 from sigmafree.models.problem import Problem, WorkingSet, measure_all
 from sigmafree.rows.arrange import arrange
 from sigmafree.rows.working_set import working_set
@@ -25,6 +24,9 @@ MOST_ROWS = 32_768
 STEPS_ON_ALL_ROWS = 2
 HEAVILY_REPEATED = 16
 NARROW_DRAWS = 1000
+SURE_SAMPLES = 5  # This many samples' worth of the likeliest rows count in full.
+# The weight of the least likely row. Lying near an epipolar line proves little, so there the prior counts for more.
+LEAST_WEIGHT, LEAST_SUPPLE_WEIGHT = 0.35, 0.1
 NO_FRAME = np.empty((0, 0))
 
 
@@ -72,9 +74,10 @@ class Run:
         """Weigh and order the working set. It must hold a sample at least."""
         problem, working = self.problem, self.working
         self.sampler = sampler = (self.options.sampler or DEFAULT_SAMPLER).for_run(self)
-        priors, sure = sampler.priors(problem, working), int(PT(33, 5) * self.geometry.sample_size)
+        priors, sure = sampler.priors(problem, working), SURE_SAMPLES * self.geometry.sample_size
+        least = LEAST_SUPPLE_WEIGHT if self.geometry.supple else LEAST_WEIGHT
         values, weights, counts, self.points, order, masses = arrange.run(
-            problem.table, working.chosen, working.counts, working.points, priors, sure
+            problem.table, working.chosen, working.counts, working.points, priors, sure, least
         )
         self.rows, self.share_of_rows = Rows(values, weights, len(order)), 1.0
         # The priors choose the model. In the final fit, a row's own residual says more than they do.

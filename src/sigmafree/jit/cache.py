@@ -64,7 +64,7 @@ class _HashedCache(FunctionCache):
 
 
 def cache_for(function: Callable[..., Any]) -> Any:
-    if function.__closure__:  # It wraps a user's code, which the hash does not cover.
+    if function.__closure__ or not function.__module__.startswith("sigmafree."):  # The hash covers only our code.
         return NullCache()
     try:
         return _HashedCache(function)

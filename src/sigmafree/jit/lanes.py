@@ -208,6 +208,26 @@ def packs(_typing: Any, array: Any) -> Any:
     return kind(array), emit
 
 
+@intrinsic
+def windows(_typing: Any, array: Any) -> Any:
+    """A 1-D float array seen as overlapping lanes: entry i holds its floats from i on."""
+    kind = types.Array(_lanes, 1, "A", aligned=False)
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        source, view = (
+            context.make_array(array)(context, builder, values[0]),
+            context.make_array(kind)(context, builder),
+        )
+        length, data = (
+            builder.sub(source.nitems, source.nitems.type(WIDTH - 1)),
+            builder.bitcast(source.data, view.data.type),
+        )
+        populate_array(view, data, [length], [length.type(8)], length.type(8 * WIDTH), meminfo=None)
+        return view._getvalue()
+
+    return (kind(array), emit) if array == types.float64[::1] else None
+
+
 def _on_stack(element: Any) -> Any:
     def allocate(_typing: Any, *lengths: Any) -> Any:
         if not all(isinstance(length, types.IntegerLiteral) for length in lengths):

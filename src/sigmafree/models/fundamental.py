@@ -81,7 +81,6 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class FundamentalProblem(MatchProblem):
     noun = "fundamental matrix"
-    supple = True
     flats = Flat(0, 1, 4), Flat(1, 1, 4)
     scaling = SHARED_SCALE
 
@@ -96,7 +95,14 @@ class FundamentalProblem(MatchProblem):
         solver, sample_size, solutions = (seven_point, 7, 3) if self.minimal else (eight_point, 8, 1)
         kernels, constants = (solver, measure_oriented, linearise, step), (0.0, *PIXEL_METRICS)
         return geometry_of(
-            kernels, sample_size=sample_size, solutions=solutions, size=12, dim=1, dof=7, constants=constants
+            kernels,
+            sample_size=sample_size,
+            solutions=solutions,
+            size=12,
+            dim=1,
+            dof=7,
+            supple=True,
+            constants=constants,
         )
 
     def decode(self, vector: Vector) -> "Fundamental":

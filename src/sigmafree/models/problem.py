@@ -59,13 +59,16 @@ def geometry_of(
     full: tuple[int, int] | None = None,
     free: tuple[int, ...] | None = None,
     constants: tuple[float, ...] = (),
+    supple: bool = False,
 ) -> Geometry:
     """`kernels` solve, measure, linearise and step. `full` are their components and directions, if they have more."""
     components, directions = full or (dim, dof)
     solve, measure, linearise, step = (kernel.address for kernel in kernels)
     moving = np.array(free or range(dof), np.int64)
     sizes = sample_size, solutions, size, dim, dof, components, directions
-    return Geometry(solve, measure, linearise, step, 0, 0, *sizes, moving, np.array(constants, float), NO_VALUES)
+    return Geometry(
+        solve, measure, linearise, step, 0, 0, *sizes, moving, np.array(constants, float), NO_VALUES, supple
+    )
 
 
 @cache
@@ -94,7 +97,6 @@ class Problem(ABC):
     coherent: Indices | None = None  # For matches that move with their neighbours: the columns that show it.
     compact = False  # Whether the structure may be a small part of the space.
     folds = 1.0  # How many times more of the data's space it can sweep than a flat model can.
-    supple = False  # Whether a few rows can decide the model, as those off a dominant plane do.
     least_iterations = 0
     judged = True  # Whether a model must beat chance.
     replicated = False  # Whether a repeated row is more evidence in the final fit.

@@ -14,7 +14,6 @@ from sigmafree.jit.algebra import crossed, flat, matrix_at, perpendiculars, put,
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import minimum, packs, stack_floats, where
-from sigmafree.jit.tune import PT
 from sigmafree.models.base import Model
 from sigmafree.models.epipolar import linearise_sampson, rays_at, sampson_terms
 from sigmafree.models.homography import MatchProblem
@@ -61,7 +60,6 @@ def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None
 
 class RelativePoseProblem(MatchProblem):
     noun = "relative pose"
-    supple = True
     flats = Flat(0, 1, 2), Flat(1, 1, 2)
 
     def __init__(self, x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any) -> None:
@@ -86,9 +84,9 @@ class RelativePoseProblem(MatchProblem):
     @cached_property
     def geometry(self) -> Geometry:
         geometry = geometry_of(
-            (five_point, measure, linearise, step), sample_size=5, solutions=10, size=12, dim=1, dof=5
+            (five_point, measure, linearise, step), sample_size=5, solutions=10, size=12, dim=1, dof=5, supple=True
         )
-        return geometry._replace(constants=np.array([PT(70, FORGIVEN_PARALLAX) * self.extent, *self.metrics]))
+        return geometry._replace(constants=np.array([FORGIVEN_PARALLAX * self.extent, *self.metrics]))
 
     def decode(self, vector: Vector) -> "RelativePose":
         return RelativePose(vector[:9].reshape(3, 3).copy(), vector[9:].copy(), *self.cameras)

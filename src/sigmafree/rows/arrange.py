@@ -9,7 +9,6 @@ from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import float_bits, maximum, minimum
 from sigmafree.jit.sorting import sort_by_byte
-from sigmafree.jit.tune import T
 
 
 @helper
@@ -24,11 +23,11 @@ def _share(priors: Vector, points: Indices, totals: Vector, shares: Vector) -> N
 
 @stage
 def arrange(
-    table: Matrix, chosen: Indices, counts: Vector, points: IndexMatrix, priors: Vector, sure: int
+    table: Matrix, chosen: Indices, counts: Vector, points: IndexMatrix, priors: Vector, sure: int, least: float
 ) -> tuple[Matrix, Vector, Vector, IndexMatrix, Indices, Vector]:
     """The rows' values, weights, counts and points in their new order, that order, and their masses for sampling.
 
-    Weights are scaled so that the first `sure` rows count in full.
+    Weights are scaled so that the first `sure` rows count in full, and no prior takes a weight under `least`.
     """
     n = len(chosen)
     masses, scratch = np.empty(n), np.empty(n)
@@ -54,7 +53,7 @@ def arrange(
     top = priors[order[min(sure, n) - 1]]
     for i in range(n):
         trust = minimum(priors[order[i]] / top, 1.0)
-        rows.weights[i] = scratch[order[i]] * (T(30, 0.1) + (1.0 - T(30, 0.1)) * trust)
+        rows.weights[i] = scratch[order[i]] * (least + (1.0 - least) * trust)
         ordered_counts[i], ordered_masses[i] = counts[order[i]], maximum(masses[order[i]], 1e-9)
         for side in range(len(points)):
             ordered_points[side, i] = points[side, order[i]]

@@ -16,38 +16,42 @@ from sigmafree.jit.lanes import (
     lane,
     maximum,
     minimum,
-    packs,
     splat,
     stack_lanes,
     tagged,
     where,
+    windows,
     with_lane,
 )
-from sigmafree.jit.tune import T
 
 NEIGHBOURS, ANCHORS = 8, 5  # Each pair of the nearest `ANCHORS` proposes a map; the other neighbours check it.
+TOLERANCE = 0.45  # Of a neighbour's offset: surfaces curve, and keypoints are noisy.
+MOST_WINDOW = 200
 FAR = 1e30
+SAME_POINT = 1e-5  # Squared, in radii of the data: about a pixel.
 
 
 @inlined
-def _gap(points: Matrix, column: int, row: int, other: int) -> Lanes:
-    return packs(points[column, other:])[0] - packs(points[column, row:])[0]
+def _key(columns: Any, own: Any, other: int, tag: int) -> Lanes:
+    """The squared distance to the rows from `other` on, on both sides together."""
+    at = np.uint64(other)
+    x, y = columns[0][at] - own[0], columns[1][at] - own[1]
+    u, v, w = columns[2][at] - own[2], columns[3][at] - own[3], columns[4][at] - own[4]
+    first, second = x * x + y * y, u * u + v * v + w * w
+    # A match that shares a point with this one, or nearly, is no witness.
+    return tagged(where(minimum(first, second) > SAME_POINT, first + second, 2 * FAR), tag)
 
 
 @helper
 def _nearest(points: Matrix, row: int, window: int, offsets: Any) -> None:
-    """The offsets to the neighbours of eight rows, nearest first, by their distance on both sides together."""
+    """The offsets to the neighbours of eight rows, nearest first."""
+    columns = windows(points[0]), windows(points[1]), windows(points[2]), windows(points[3]), windows(points[4])
+    own = columns[0][row], columns[1][row], columns[2][row], columns[3][row], columns[4][row]
     nearest = stack_lanes(NEIGHBOURS)
     fill(nearest, tagged(splat(FAR), window))
-    for tag in range(2 * window + 1):
-        other = row - window + tag
-        first = _gap(points, 0, row, other) * _gap(points, 0, row, other)
-        first += _gap(points, 1, row, other) * _gap(points, 1, row, other)
-        second = splat(0.0)
-        for column in range(2, 5):
-            second += _gap(points, column, row, other) * _gap(points, column, row, other)
-        # A match that shares a point with this one, or nearly, is no witness.
-        key = tagged(where(minimum(first, second) > T(40, 1e-5), first + second, 2 * FAR), tag)
+    for tag in range(window):
+        # Of a far row behind and a near one ahead, or the reverse, only the closer competes: half the sorting.
+        key = minimum(_key(columns, own, row - window + tag, tag), _key(columns, own, row + 1 + tag, window + 1 + tag))
         for k in range(NEIGHBOURS):
             nearest[k], key = minimum(key, nearest[k]), maximum(key, nearest[k])
     for k in range(NEIGHBOURS):
@@ -55,8 +59,8 @@ def _nearest(points: Matrix, row: int, window: int, offsets: Any) -> None:
             values = splat(0.0)
             for i in range(WIDTH):
                 other = row + i - window + (float_bits(lane(nearest[k], i)) & (TAGS - 1))
-                values = with_lane(values, i, points[column, other])
-            offsets[k, column] = values - packs(points[column, row:])[0]
+                values = with_lane(values, i, points[column, np.uint64(other)])
+            offsets[k, column] = values - own[column]
 
 
 @helper
@@ -65,7 +69,7 @@ def _best_map(offsets: Any) -> Lanes:
     tolerance = stack_lanes(NEIGHBOURS)
     for k in range(NEIGHBOURS):
         length = offsets[k, 2] * offsets[k, 2] + offsets[k, 3] * offsets[k, 3] + offsets[k, 4] * offsets[k, 4]
-        tolerance[k] = 1.0 / (length * T(41, 0.33) ** 2)
+        tolerance[k] = 1.0 / (length * TOLERANCE**2)
     best = splat(0.0)
     for b in range(1, ANCHORS):
         for a in range(b):
@@ -84,11 +88,10 @@ def _best_map(offsets: Any) -> Lanes:
 
 
 @stage
-def agreement(table: Matrix, chosen: Indices, curve: Indices, columns: Indices, radii: Vector) -> Vector:
+def agreement(table: Matrix, chosen: Indices, curve: Indices, columns: Indices, radii: Vector, reach: float) -> Vector:
     """For each chosen row, from 0 to 6. `columns` are an image's two, along which `curve` runs, and the other side's."""
     n = len(chosen)
-    # Along the curve, a window of this size holds a few true matches even when they are rare.
-    window = min(int(T(42, 1.5) * math.sqrt(n)) + 4, int(T(43, 96)), n)
+    window = min(int(reach * math.sqrt(n)) + 4, MOST_WINDOW, n)
     points, votes = np.empty((5, n + 2 * window + WIDTH)), np.empty(n)
     for c in range(5):
         fill(points[c], math.nan if c < len(columns) else 0.0)

@@ -8,18 +8,20 @@ from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import minimum
-from sigmafree.jit.tune import T
+
+# Log odds, rounded from a logistic fit on real matches. A row's odds are also inversely proportional to its rank.
+NO_VOTES, PER_VOTE, MOST_VOTES = -3.3, 1.1, 4.5
 
 
 @helper
-def _add_rank_evidence(quality: Vector, ranking: Indices, strength: float, log_odds: Vector) -> None:
+def _add_rank_evidence(quality: Vector, ranking: Indices, log_odds: Vector) -> None:
     """Only the order of qualities counts, so any scale will do. Ties share their middle rank."""
     start, n = 0, len(ranking)
     while start < n:
         stop = start + 1
         while stop < n and quality[ranking[stop]] == quality[ranking[start]]:
             stop += 1
-        evidence = -strength * math.log((n - 0.5 * (start + stop)) / (0.5 * n))
+        evidence = -math.log((n - 0.5 * (start + stop)) / (0.5 * n))
         for i in range(start, stop):
             log_odds[ranking[i]] += evidence
         start = stop
@@ -29,10 +31,10 @@ def _add_rank_evidence(quality: Vector, ranking: Indices, strength: float, log_o
 def combine(length: int, votes: Vector, quality: Vector, ranking: Indices) -> Vector:
     """`votes`, or `quality` and its rising `ranking`, may be empty."""
     priors = np.empty(length)
-    fill(priors, T(44, -3.3) if len(votes) else 0.0)
+    fill(priors, NO_VOTES if len(votes) else 0.0)
     for i in range(len(votes)):
-        priors[i] += T(45, 1.0) * minimum(votes[i], T(47, 6.0))
-    _add_rank_evidence(quality, ranking, T(46, 1.0) if len(votes) else T(48, 0.5), priors)
+        priors[i] += PER_VOTE * minimum(votes[i], MOST_VOTES)
+    _add_rank_evidence(quality, ranking, priors)
     for i in range(length):
         priors[i] = 1.0 / (1.0 + math.exp(-priors[i]))
     return priors

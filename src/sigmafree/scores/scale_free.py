@@ -11,13 +11,12 @@ from sigmafree.engine.interfaces import Evaluation, Scoring
 from sigmafree.engine.width import settle_width
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import stage
-from sigmafree.jit.tune import PT
 from sigmafree.scores.base import Score, squared
 from sigmafree.scores.sweep import REACH, sweep
 
 # The default prior, in half-widths: two pseudo-residuals of a twentieth keep a few lucky rows from winning, and a
 # rounding of each residual keeps a layer of exact ones from winning.
-PRIOR_SCALE, ROUNDING = 1 / 14, 1 / 200
+PRIOR_SCALE, ROUNDING = 1 / 20, 1 / 200
 
 
 @stage
@@ -58,13 +57,11 @@ class ScaleFree(Score):
 
     def scoring(self, unit: float, extent: float, dim: int, widths: tuple[float, float]) -> Scoring:
         if self.prior is None:
-            settings = np.array((1.0, 0.0, PT(31, PRIOR_SCALE) ** 2, PT(32, ROUNDING) ** 2))
+            settings = np.array((1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2))
         else:
             settings = np.array((self.prior[0], self.prior[1] / unit**2, 0.0, 0.0))
         first, least = (
-            (widths[0] * extent * PT(34, 1) * PT(35, 1), widths[1] * extent * PT(34, 1))
-            if self.half_width is None
-            else (self.half_width / unit, 0.0)
+            (widths[0] * extent, widths[1] * extent) if self.half_width is None else (self.half_width / unit, 0.0)
         )
         return Scoring(sweep.address, settings, first, least, REACH * math.sqrt(dim), extent)
 

@@ -8,7 +8,6 @@ import numpy as np
 from sigmafree.engine.least_squares import Loss
 from sigmafree.engine.polish import refine
 from sigmafree.jit.arrays import Array, Vector
-from sigmafree.jit.tune import PT
 from sigmafree.models.rotation import Rotation
 from sigmafree.verdict.degeneracy import Degeneracy
 from sigmafree.verdict.parallax import (
@@ -30,6 +29,8 @@ SAME_POSE = math.radians(5)  # Two poses nearer than this are one answer.
 NEARLY_A_ROTATION = 50.0  # In noise levels: the spread of a homography's singular values that is worth a closer look.
 PLANAR = 0.9  # With less of the support on the plane, the rest of it decides between the two poses.
 DECISIVE = 2.0  # Standard deviations.
+EDGE_ON, STILL = 0.01, 0.03  # They keep the prior finite for a plane seen edge-on, and for no rotation.
+PRIOR_WEIGHT = 1.25  # Standard deviations for one unit of log prior.
 NO_TRANSLATION = "A rotation alone explains the matches, so the direction of translation is not determined."
 
 
@@ -53,7 +54,7 @@ def _poses_of(H: Array, ray: Array) -> list[tuple[Vector, float]]:
     """The two poses with H ~ R + t n' that put the plane ahead along `ray` (Ma, Soatto, Kosecka and Sastry 2004).
 
     Each comes with its log prior. Features lie on a plane in proportion to the area that it shows each camera, and
-    small rotations are as common as large ones, decade for decade.
+    small rotations are more common than large ones.
     """
     _, (large, middle, small), (v1, v2, v3) = np.linalg.svd(H)
     H, first, third = H / middle, math.sqrt(1 - (small / middle) ** 2), math.sqrt((large / middle) ** 2 - 1)
@@ -67,9 +68,7 @@ def _poses_of(H: Array, ray: Array) -> list[tuple[Vector, float]]:
         R = after.T @ before
         t, facing = (H - R) @ normal, normal @ ray
         angle = math.acos(min(max((R.trace() - 1) / 2, -1), 1))
-        log_prior = math.log(abs(facing * (R @ normal) @ (H @ ray)) + PT(82, 0.01)) - PT(83, 0.5) * math.log(
-            angle + PT(84, 0.03)
-        )
+        log_prior = math.log(abs(facing * (R @ normal) @ (H @ ray)) + EDGE_ON) - 0.5 * math.log(angle + STILL)
         poses.append((np.concatenate((R.ravel(), t * math.copysign(1 / math.hypot(*t), facing))), log_prior))
     return poses
 
@@ -83,7 +82,7 @@ def _lead(run: "Run", rival: Vector) -> float:
     """How much better the answer fits than `rival`, in standard deviations of what noise alone would give."""
     mine, theirs = (np.fmin(run.squares(vector) / run.cut**2, 1.0) for vector in (run.vector, rival))
     gains = (theirs - mine) * run.rows.weights[: run.rows.length]
-    return float(gains.sum() / math.sqrt(gains @ gains + PT(80, 1.0)))
+    return float(gains.sum() / math.sqrt(gains @ gains + 1.0))
 
 
 def examine_pose(run: "Run") -> Degeneracy | None:
@@ -102,13 +101,12 @@ def examine_pose(run: "Run") -> Degeneracy | None:
 
     assert run.vector is not None
     poses = _poses_of(plane.H, np.array((*run.rows.values[:2, _members(plane)].mean(1), 1.0)))
-    if PT(86, 1):
-        run.reconsider([pose for pose, _ in poses])
+    run.reconsider([pose for pose, _ in poses])
     (_, own_prior), (rival, rival_prior) = sorted(poses, key=lambda pose: _apart(pose[0], run.vector))
     refine.run(run.geometry, run.rows, rival, Loss(2 * run.loss.width, run.loss.cut), 10)
     if _apart(rival, run.vector) < SAME_POSE or not run.allows(rival):
         return None
-    lead = _lead(run, rival) + PT(85, 1.25) * (own_prior - rival_prior)
+    lead = _lead(run, rival) + PRIOR_WEIGHT * (own_prior - rival_prior)
     if lead < 0 and run.options.refine == "full":
         rival, better = run.vector, rival
         run.adopt(better)

@@ -9,7 +9,6 @@ from sigmafree.engine.least_squares import Loss, penalise, square_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
-from sigmafree.jit.tune import PT
 
 if TYPE_CHECKING:
     from sigmafree.fitting.run import Run
@@ -48,8 +47,7 @@ class Uncertainty:
     def __init__(self, run: "Run") -> None:
         self._run: Run | None = run
         self._matrix: Matrix | None = None
-        if run.share_of_rows < 1:
-            self.matrix()
+        run.problem.table = run.problem.table[:, :0].copy()
 
     def matrix(self) -> Matrix | None:
         if (run := self._run) is not None:
@@ -95,7 +93,5 @@ def _covariance(run: "Run") -> Matrix | None:
     pulls = np.einsum("acn,cn->an", J, residuals) * (robust * priors / np.sqrt(run.counts[used]) / (1 - leverage))
     hessian = np.tensordot(J * (bent * priors), J, ((1, 2), (1, 2)))
     strengths, directions = np.linalg.eigh(hessian)
-    root = (
-        (slopes / scale) @ whiten @ (directions / np.maximum(strengths, PT(96, LEAST_CURVATURE))) @ directions.T @ pulls
-    )
+    root = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, LEAST_CURVATURE)) @ directions.T @ pulls
     return root @ root.T * run.share_of_rows

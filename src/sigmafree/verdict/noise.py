@@ -11,7 +11,6 @@ from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, inlined
 from sigmafree.jit.lanes import maximum, minimum, packs, splat, total, where
 from sigmafree.jit.sorting import select
-from sigmafree.jit.tune import T
 
 # The background is counted between these many sigmas, where inliers no longer reach.
 RING_START, RING_END = 4.5, 12.0
@@ -57,7 +56,7 @@ def estimate_noise(
         odds = maximum((total(ring) + 1.0) / (ring_volume + 1.0 / overall) / support, 1e-25)
         sigma *= math.sqrt(2.0 * total(spread) / maximum(support * dim - dof, 0.5))
         sigma = maximum(minimum(sigma, most), least)
-        if abs(sigma - last) < T(16, 0.003) * last and abs(odds - last_odds) < 0.1 * odds:
+        if abs(sigma - last) < 0.003 * last and abs(odds - last_odds) < 0.1 * odds:
             break
     return Noise(sigma, odds)
 

@@ -13,7 +13,6 @@ from sigmafree.engine.search import Budget
 from sigmafree.engine.subsets import subset
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.lanes import WIDTH
-from sigmafree.jit.tune import PT
 from sigmafree.models.epipolar import measure_oriented
 from sigmafree.models.homography import homography_geometry
 from sigmafree.models.problem import measure_all
@@ -26,7 +25,9 @@ if TYPE_CHECKING:
     from sigmafree.fitting.run import Run
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
-ON_PLANE, CLEARLY_OFF = 3.0, 8.0
+BARELY_OFF, ON_PLANE, CLEARLY_OFF = 2.0, 3.0, 8.0
+PARALLAX_LOG_NFA = 0.0  # More lenient than for a model: a scene that is only nearly flat should not be refused.
+GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 DOMINANT = 0.5
 WITNESSES, PLANE_DRAWS, PARALLAX_DRAWS = 48, 32, 500
 
@@ -60,13 +61,13 @@ def dominant_plane(run: "Run") -> Plane | None:
         run, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False)
     )
     H = search.best
-    if H is None or search.progress.best.value < PT(71, DOMINANT) * witnesses.length:
+    if H is None or search.progress.best.value < DOMINANT * witnesses.length:
         return None
     members = Rows(*subset.run(run.rows, inliers, False))
     for width in (CLEARLY_OFF, ON_PLANE):
         refine.run(geometry, members, H, Loss(width * noise, 4 * width * noise), 5)
     plane = plane_of(run, H.reshape(3, 3), noise)
-    return plane if np.mean(plane.squares[inliers] < (ON_PLANE * noise) ** 2) >= PT(72, DOMINANT) else None
+    return plane if np.mean(plane.squares[inliers] < (ON_PLANE * noise) ** 2) >= DOMINANT else None
 
 
 def exact_plane(run: "Run") -> Plane | None:
@@ -83,7 +84,7 @@ def exact_plane(run: "Run") -> Plane | None:
 
 def with_parallax(run: "Run", plane: Plane) -> list[Vector]:
     """The fundamental matrix and epipole that fit the plane and the most rows off it, if there is one."""
-    off = (plane.squares > (PT(73, ON_PLANE) * plane.noise) ** 2).nonzero()[0]
+    off = (plane.squares > (ON_PLANE * plane.noise) ** 2).nonzero()[0]
     if len(off) < 3:
         return []
     geometry = run.geometry._replace(
@@ -96,17 +97,15 @@ def with_parallax(run: "Run", plane: Plane) -> list[Vector]:
     )
     rows = Rows(*subset.run(run.rows, off, False))
     # Rows are in order of their priors, so tickets that thin out along them favour the likely ones.
-    tickets = (np.linspace(0, 1, 4 * len(off), endpoint=False) ** PT(74, 3.0) * len(off)).astype(np.int64)
+    tickets = (np.linspace(0, 1, 4 * len(off), endpoint=False) ** 3.0 * len(off)).astype(np.int64)
     drawing = uniform_drawing()._replace(table=tickets)
-    best = _search(
-        run, geometry, rows, PT(75, 1.5) * run.cut, drawing, Budget(int(PT(76, PARALLAX_DRAWS)), 0.999, True, False)
-    ).best
+    best = _search(run, geometry, rows, 1.5 * run.cut, drawing, Budget(PARALLAX_DRAWS, 0.999, True, False)).best
     return [] if best is None else [best]
 
 
 def shows_parallax(run: "Run", plane: Plane, vector: Vector | None = None) -> bool:
     """Whether the rows off the plane leave it along their epipolar lines more often than in any other direction."""
-    for margin in (CLEARLY_OFF, PT(77, 2.0), 4 * CLEARLY_OFF):
+    for margin in (CLEARLY_OFF, BARELY_OFF, 4 * CLEARLY_OFF):
         off = (plane.squares > (margin * plane.noise) ** 2).nonzero()[0]
         if len(off) < 3:
             continue
@@ -117,12 +116,9 @@ def shows_parallax(run: "Run", plane: Plane, vector: Vector | None = None) -> bo
             foot = (u + 1j * v) / w
             moved = foot + (turned[2] + 1j * turned[3] - foot) * np.exp(1j * GOLDEN_ANGLE * np.arange(1, count + 1))
         turned[2], turned[3] = moved.real, moved.imag
-        if log_false_alarms(run, off, 2, turned, vector) < PT(78, 0.0):
+        if log_false_alarms(run, off, 2, turned, vector) < PARALLAX_LOG_NFA:
             return True
     return False
-
-
-GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 
 
 def finds_parallax(run: "Run", plane: Plane, guesses: list[Vector]) -> bool:

@@ -8,7 +8,6 @@ from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, inlined
 from sigmafree.jit.lanes import bits_float, float_bits, maximum, stack_floats
-from sigmafree.jit.tune import T
 
 BANDS, BAND_SHIFT = 64, 51  # Two bands to each doubling of the squared residual.
 # Structureless data are denser near their middle: a Gaussian blob by 1.4 for each component of the residual.
@@ -58,7 +57,7 @@ def most_significant_band(geometry: Geometry, squares: Vector, extent: float, sc
     m, power = float(max(geometry.sample_size, geometry.dof // geometry.dim)), 0.5 * geometry.dim
     n = maximum((counts[BANDS - 1] if local else len(squares)) - m, 1.0)
     tests = math.log(geometry.solutions * min(n, BANDS / 2)) + log_choose(n + m, m)
-    log_contrast = geometry.dim * math.log(T(15, LEAST_CONTRAST))
+    log_contrast = geometry.dim * math.log(LEAST_CONTRAST)
     best, density, even = Band(math.inf, 0.0, 0.0), -math.inf, 0.0
     for band in range(BANDS - 1, -1, -1):
         k = counts[band] - m
