@@ -45,7 +45,7 @@ def noise(args, rng):
 
 
 def calibration(args, rng):
-    """Sigma over the truth, the coverage of 95% intervals, and the probabilities, each as its range over noise levels."""
+    """Sigma over the truth, the coverage of 95% intervals, and the probabilities, over several noise levels."""
     header("Model", "Found", "sigma / truth", "Coverage, %", "Inliers among 0.2 < p < 0.8, less mean p")
     for name in NAMES:
         found, ratios, coverages, doubtful = [], [], [], []

@@ -13,7 +13,7 @@ def as_real(values: Any, name: str) -> Array:
     """An array of real numbers, copied only if it must be. Masked entries become NaN."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values.detach() if hasattr(values, "detach") else values)
         if array.dtype == object:
             array = values.to_numpy(float, na_value=np.nan) if hasattr(values, "to_numpy") else array.astype(float)

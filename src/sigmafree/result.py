@@ -91,7 +91,7 @@ class Fit:
         return self.__dict__ | {"data": ()}
 
     def to_dict(self, rows: bool = True) -> dict[str, Any]:
-        """Plain data, with None for what is not finite. `rows=False` leaves out the fields that have one entry a row."""
+        """Plain data, with None for what is not finite. `rows=False` leaves out the fields with one entry a row."""
         names = "version status reason model simpler alternative sigma threshold n_inliers standard_errors covariance"
         names += " score iterations stopped_by" + " inliers residuals probabilities" * rows
         kind = None if self.model is None else type(self.model).__name__

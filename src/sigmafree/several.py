@@ -1,7 +1,6 @@
 """Several structures in one set of rows: find one, take its rows away, and go on until the rest is noise."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ class _Rows:
         model, arrays, keywords = self.call
         problem, options = pose_problem(model, arrays, keywords | changes)
         problem.compact = problem.judged = True
-        problem.widths = tuple(NARROWER * width for width in problem.widths)
+        problem.widths = NARROWER * problem.widths[0], NARROWER * problem.widths[1]
         problem.hide(~free)
         fit = fit_problem(problem, options)
         self.extent = problem.extent * problem.unit
@@ -93,8 +92,12 @@ def find_all(model: Any, *arrays: Any, max_models: int = MOST_STRUCTURES, **opti
     for index, fit in enumerate(fits if len(fits) > 1 else ()):
         again = rows.fit((owners == index) | (owners < 0), initial=fit.model, max_iterations=0)
         if _is_structure(again):
-            effort = {"iterations": fit.iterations, "stopped_by": fit.stopped_by}
-            fits[index] = replace(again, residuals=rows.residuals(again.model), **effort)
+            again.residuals, again.iterations, again.stopped_by = (
+                rows.residuals(again.model),
+                fit.iterations,
+                fit.stopped_by,
+            )
+            fits[index] = again
     owners = _owners(fits, rows.dim)
     for index, fit in enumerate(fits):
         fit.inliers, fit.data = owners == index, arrays

@@ -10,6 +10,8 @@ from sigmafree.engine.search import Budget, Progress, search
 from sigmafree.jit.arrays import RandomState, Vector
 
 NOTHING = Evaluation(-math.inf, 0.0, 0.0)
+SLICE = 4_000_000  # Work between returns to Python, in rows measured: a few milliseconds.
+QUICK = 0.002  # Seconds.
 
 
 class Search:
@@ -32,13 +34,17 @@ class Search:
     def run(self, budget: Budget, guesses: list[Vector], deadline: float = math.inf) -> str:
         """Try `guesses`, then draw until the budget ends. Returns what ended it."""
         first = np.array(guesses, float) if guesses else self.kept[:0]
+        # The cost of a user's code is unknown, so under a time limit slices start small, and grow while quick.
+        work, before = SLICE if deadline == math.inf else 1, time.perf_counter()
         while True:
-            *state, value, cut, scale = search.run(*self.parts, budget, self.progress, self.random, first, self.kept)
+            *state, value, cut, scale = search.run(
+                *self.parts, budget, self.progress, self.random, first, self.kept, work
+            )
             self.progress = progress = Progress(*state, Evaluation(value, cut, scale))  # type: ignore[call-arg, arg-type]
             if progress.iterations >= max(progress.needed, budget.least):
                 return "confidence"
             if progress.iterations >= budget.iterations:
                 return "iterations"
-            if time.perf_counter() >= deadline:
+            if (now := time.perf_counter()) >= deadline:
                 return "time"
-            first = self.kept[:0]
+            first, work, before = self.kept[:0], min(4 * work, SLICE) if now - before < QUICK else work, now

@@ -28,8 +28,7 @@ from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum
 from sigmafree.verdict.significance import most_significant_band
 
-# Work between returns to Python, in rows measured: a few milliseconds.
-SLICE, SAMPLE_WORK, OPTIMISATION_WORK = 4_000_000, 200, 20_000
+SAMPLE_WORK, OPTIMISATION_WORK = 200, 20_000  # In rows measured.
 CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the most credit so far.
 RISE = 1.002
 # Local optimisation is short and on few rows: many rough tries find better optima than a few exact ones.
@@ -77,7 +76,7 @@ def _optimise(
     """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
     squares, room, reach = scratch.squares, scratch.room, scoring.reach * width
     found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
-    for attempt in range(ROUNDS):
+    for _ in range(ROUNDS):
         last = found
         scale = last.scale if last.value > -math.inf else 0.3 * reach
         loss = Loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
@@ -132,6 +131,7 @@ def search(
     random: RandomState,
     guesses: Matrix,
     kept: Matrix,
+    most_work: int,
 ) -> tuple[int, float, float, float, float, float, float]:
     """Try `guesses`, then one slice of samples. `kept` holds the best model, and the best before optimisation."""
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
@@ -177,7 +177,7 @@ def search(
                 lead = promise(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and bar > 0.0:
                     bar = promise(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
-        if (iterations >= needed and iterations >= budget.least) or iterations >= budget.iterations or work > SLICE:
+        if (iterations >= needed and iterations >= budget.least) or iterations >= budget.iterations or work > most_work:
             return iterations, needed, width, bar, best.value, best.cut, best.scale
         batch = samples[: min(WIDTH, budget.iterations - iterations)]
         draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)

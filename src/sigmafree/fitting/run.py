@@ -21,9 +21,7 @@ from sigmafree.scores.base import ThresholdScore
 
 # The search sees a random subset of this many rows; only the last refinement and the report see more.
 MOST_ROWS = 32_768
-STEPS_ON_ALL_ROWS = 2
-HEAVILY_REPEATED = 16
-NARROW_DRAWS = 1000
+NARROW_DRAWS = 1000  # For shapes, before the half-width may grow.
 SURE_SAMPLES = 5  # This many samples' worth of the likeliest rows count in full.
 # The weight of the least likely row. Lying near an epipolar line proves little, so there the prior counts for more.
 LEAST_WEIGHT, LEAST_SUPPLE_WEIGHT = 0.35, 0.1
@@ -40,19 +38,15 @@ def _per_row(values: object, name: str, widths: tuple[int, ...] | None, length: 
 
 class Run:
     def __init__(self, problem: Problem, options: Options, most: int = MOST_ROWS, earlier: "Run | None" = None) -> None:
-        """Work on at most `most` rows. An `earlier` run on fewer of them hands on its clock, its count and its model."""
+        """Work on at most `most` rows. An `earlier` run on fewer hands on its clock, its count and its model."""
         self.problem, self.options, self.most = problem, options, most
         if earlier is None:
             self.deadline = math.inf if options.time_limit is None else time.perf_counter() + options.time_limit
             self.random, self.spent, frame = options.random_state(), 0, NO_FRAME
             self.guesses: list[Vector] = []
         else:
-            self.deadline, self.random, self.spent, frame = (
-                earlier.deadline,
-                earlier.random,
-                earlier.iterations,
-                problem.frame,
-            )
+            self.deadline, self.random = earlier.deadline, earlier.random
+            self.spent, frame = earlier.iterations, problem.frame
             self.guesses = [] if earlier.vector is None else [earlier.vector]
         quality = _per_row(options.quality, "quality", (1,), problem.length)
         features = _per_row(options.features, "features", None, problem.length)
@@ -66,7 +60,6 @@ class Run:
         self.constraints = constraints_of(problem, options)
         self.geometry = problem.geometry if self.constraints is None else self.constraints.applied(problem.geometry)
         self.unit, self.extent = problem.unit, problem.extent
-        self.search: Search | None = None
         self.vector: Vector | None = None
         self.stopped_by: str | None = None
 
@@ -79,7 +72,7 @@ class Run:
         values, weights, counts, self.points, order, masses = arrange.run(
             problem.table, working.chosen, working.counts, working.points, priors, sure, least
         )
-        self.rows, self.share_of_rows = Rows(values, weights, len(order)), 1.0
+        self.rows = Rows(values, weights, len(order))
         # The priors choose the model. In the final fit, a row's own residual says more than they do.
         self.polish_weights = np.sqrt(np.sqrt(weights))
         self.counts = counts if problem.replicated else np.minimum(counts, 1.0)
@@ -91,8 +84,13 @@ class Run:
         self.search = Search(self.geometry, self.rows, self.scoring, drawing, self.random)
 
     @property
+    def answer(self) -> Vector:
+        assert self.vector is not None
+        return self.vector
+
+    @property
     def iterations(self) -> int:
-        return self.spent + (0 if self.search is None else self.search.progress.iterations)
+        return self.spent + (0 if self.stopped_by is None else self.search.progress.iterations)
 
     @property
     def allowance(self) -> int:
@@ -100,7 +98,6 @@ class Run:
         return (self.problem.iterations if most is None else min(int(most), 2**62)) - self.spent
 
     def explore(self, iterations: int) -> None:
-        assert self.search is not None
         options, problem, full = self.options, self.problem, self.options.refine == "full"
         guesses = self.guesses + ([] if options.initial is None else problem.guesses(options.initial))
         if full and iterations:
@@ -116,7 +113,6 @@ class Run:
 
     def reconsider(self, guesses: list[Vector]) -> None:
         """Let more models compete with the best."""
-        assert self.search is not None
         if guesses and self.options.refine == "full":
             before = self.search.progress.best
             self.search.run(Budget(0, 1.0, True, True), guesses)
@@ -124,31 +120,19 @@ class Run:
                 self._polish()
 
     def _polish(self) -> None:
-        assert self.search is not None
         if (best := self.search.best) is not None:
             self.adopt(best)
 
     def adopt(self, vector: Vector) -> None:
         """Refine `vector` as the options say, and make it the answer."""
-        assert self.search is not None
         found, how = self.search.progress.best, self.options.refine
         self.loss = Loss(math.inf, min(found.cut, self.threshold))
         if how == "once":
             consensus = self.rows.weights * (self.squares(vector, padded=True) < self.loss.cut**2)
             refine.run(self.geometry, self.rows._replace(weights=consensus), vector, Loss(math.inf, math.inf), 20)
-        least = self.problem.resolution
         rows = Rows(self.rows.values, self.polish_weights, self.rows.length)
-        self.sigma, self.odds, width, cut = polish.run(
-            self.geometry,
-            rows,
-            self.counts,
-            vector,
-            found.scale,
-            least,
-            self.extent,
-            self.threshold,
-            how == "full",
-        )
+        scales = found.scale, self.problem.resolution, self.extent, self.threshold
+        self.sigma, self.odds, width, cut = polish.run(self.geometry, rows, self.counts, vector, *scales, how == "full")
         self.vector = vector
         self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))
         if width:
@@ -157,29 +141,10 @@ class Run:
     def allows(self, vector: Vector) -> bool:
         return self.constraints is None or self.constraints.accepts(vector)
 
-    def use_all_rows(self) -> None:
-        """Refine on the rows that the working set left out: those beyond its size, and a regression's replicates."""
-        problem, counts = self.problem, self.working.counts
-        if self.options.refine != "full" or not (
-            counts.sum() == self.most < problem.length or (problem.replicated and counts.max() > 1)
-        ):
-            return
-        assert self.vector is not None
-        weights = np.ones(problem.table.shape[1])
-        if not problem.replicated:
-            # Such as a scanner's value for no return. Equal rows have equal first coordinates.
-            heavy = problem.table[:, self.working.chosen[counts >= HEAVILY_REPEATED]]
-            suspects = np.flatnonzero(np.isin(problem.table[0], heavy[0])) if heavy.size else np.empty(0, int)
-            weights[suspects[np.isin(problem.table[1, suspects], heavy[1])]] = 0.0
-        refine.run(
-            self.geometry, Rows(problem.table, weights, problem.length), self.vector, self.loss, STEPS_ON_ALL_ROWS
-        )
-        self.share_of_rows = counts.sum() / max(np.count_nonzero(~np.isnan(problem.table[0])), counts.sum())
-
     def squares(self, vector: Vector | None = None, padded: bool = False) -> Vector:
         """The working rows' squared residuals, under the answer by default."""
-        model = self.vector if vector is None else vector
-        squares = measure_all.run(self.geometry.measure, model, self.geometry.constants, self.rows.values)  # type: ignore[arg-type]
+        model = self.answer if vector is None else vector
+        squares = measure_all.run(self.geometry.measure, model, self.geometry.constants, self.rows.values)
         return squares if padded else squares[: self.rows.length]
 
     def inliers(self) -> Indices:

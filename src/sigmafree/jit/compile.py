@@ -3,7 +3,7 @@
 import sys
 import typing
 from collections.abc import Callable
-from functools import cache, cached_property, update_wrapper
+from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -104,7 +104,6 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], allocates: bool, nogil: bool = True) -> None:
         self.function, self.options = function, {"_nrt": allocates, "nogil": nogil, **OPTIONS}
-        update_wrapper(self, function)
 
     @cached_property
     def run(self) -> Callable[P, R]:

@@ -16,10 +16,10 @@ def mix(word: np.uint64) -> np.uint64:
 
 
 @inlined
-def below(random: RandomState, limit: int) -> np.int64:
+def below(random: RandomState, limit: int) -> int:
     """A uniform integer from 0 to limit - 1, for limits under 2^32."""
     random[0] += GOLDEN
-    return np.int64(((mix(random[0]) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+    return int(np.int64(((mix(random[0]) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
 
 
 @helper

@@ -116,7 +116,7 @@ class LinearProblem(Problem):
     def _dependence(self, features: Array) -> Degeneracy | None:
         # Scaling each row leaves the rank alone, and keeps a wild row from hiding the others.
         design = np.c_[np.ones(features.shape[1]), features.T] / np.maximum(np.abs(features).max(0), 1)[:, None]
-        left = np.abs(np.linalg.qr(design, mode="r").diagonal())
+        left = np.abs(np.diagonal(np.linalg.qr(design, mode="r")))
         dependent = np.flatnonzero(left <= DEPENDENT * np.linalg.norm(design, axis=0)[: len(left)])
         if not len(dependent):
             return None

@@ -34,7 +34,7 @@ class PointProblem(Problem):
         return self.frame[0, : self.dim] + self.unit * point[: self.dim]
 
     def normalised(self, point: ArrayLike) -> Vector:
-        return self.padded((point - self.frame[0, : self.dim]) / self.unit)
+        return self.padded(np.subtract(point, self.frame[0, : self.dim]) / self.unit)
 
     def padded(self, vector: ArrayLike) -> Vector:
         return np.r_[vector, np.zeros(3 - self.dim)]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -122,7 +122,7 @@ class Similarity(Model):
     R: Array
     t: Array
     scale: float = 1.0
-    parameters = ("R", "t", "scale")
+    parameters: ClassVar[tuple[str, ...]] = ("R", "t", "scale")
 
     @classmethod
     def problem(cls, *arrays: Any, **options: Any) -> Problem:

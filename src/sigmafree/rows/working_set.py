@@ -93,7 +93,7 @@ def working_set(
     frame: Matrix,
     random: RandomState,
 ) -> tuple[Indices, Vector, IndexMatrix, Matrix]:
-    """Normalise `table` in place, unless it has a `frame`. Each line of `sides` gives a first column, a stop, and how they are scaled.
+    """Normalise `table` in place, unless it has a `frame`. A line of `sides` is a first column, a stop and a scaling.
 
     Returns the chosen rows, how often each occurs, a name for its point on each side of a match, and the frame.
     """

@@ -89,7 +89,7 @@ def _best_map(offsets: Any) -> Lanes:
 
 @stage
 def agreement(table: Matrix, chosen: Indices, curve: Indices, columns: Indices, radii: Vector, reach: float) -> Vector:
-    """For each chosen row, from 0 to 6. `columns` are an image's two, along which `curve` runs, and the other side's."""
+    """For each chosen row, from 0 to 6. `columns` are the two that `curve` runs through, then the other side's."""
     n = len(chosen)
     window = min(int(reach * math.sqrt(n)) + 4, MOST_WINDOW, n)
     points, votes = np.empty((5, n + 2 * window + WIDTH)), np.empty(n)

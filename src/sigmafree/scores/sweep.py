@@ -1,8 +1,8 @@
 """The exact maximum of the scale-free score over all inlier sets, without a full sort.
 
 The best set is a prefix of the sorted residuals. The score is the logarithm of a mixture over the variance, so it is
-convex in the prefix's size and sum of squares. Within a bin of residuals those two move inside a triangle, whose corners
-therefore bound the score. Only the bins whose bound beats the best bin edge are sorted.
+convex in the prefix's size and sum of squares. Within a bin of residuals those two move inside a triangle, whose
+corners bound the score. Only the bins whose bound beats the best bin edge are sorted.
 """
 
 import math

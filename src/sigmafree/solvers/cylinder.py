@@ -1,4 +1,4 @@
-"""Cylinders through two points with normals, or through five points (Devillers, Mourrain, Preparata and Trebuchet 2003).
+"""Cylinders through two points with normals, or through five points (Devillers and others 2003).
 
 A solution is a point of the axis, its direction and the radius.
 """

@@ -80,7 +80,7 @@ def _apart(first: Vector, second: Vector) -> float:
 
 def _lead(run: "Run", rival: Vector) -> float:
     """How much better the answer fits than `rival`, in standard deviations of what noise alone would give."""
-    mine, theirs = (np.fmin(run.squares(vector) / run.cut**2, 1.0) for vector in (run.vector, rival))
+    mine, theirs = (np.fmin(run.squares(vector) / run.cut**2, 1.0) for vector in (run.answer, rival))
     gains = (theirs - mine) * run.rows.weights[: run.rows.length]
     return float(gains.sum() / math.sqrt(gains @ gains + 1.0))
 
@@ -99,16 +99,15 @@ def examine_pose(run: "Run") -> Degeneracy | None:
     if not 0 < stretch[2] < stretch[0]:
         return None
 
-    assert run.vector is not None
     poses = _poses_of(plane.H, np.array((*run.rows.values[:2, _members(plane)].mean(1), 1.0)))
     run.reconsider([pose for pose, _ in poses])
-    (_, own_prior), (rival, rival_prior) = sorted(poses, key=lambda pose: _apart(pose[0], run.vector))
+    (_, own_prior), (rival, rival_prior) = sorted(poses, key=lambda pose: _apart(pose[0], run.answer))
     refine.run(run.geometry, run.rows, rival, Loss(2 * run.loss.width, run.loss.cut), 10)
-    if _apart(rival, run.vector) < SAME_POSE or not run.allows(rival):
+    if _apart(rival, run.answer) < SAME_POSE or not run.allows(rival):
         return None
     lead = _lead(run, rival) + PRIOR_WEIGHT * (own_prior - rival_prior)
     if lead < 0 and run.options.refine == "full":
-        rival, better = run.vector, rival
+        rival, better = run.answer, rival
         run.adopt(better)
     inliers = run.inliers()
     flat = np.average(plane.squares[inliers] < (ON_PLANE * plane.noise) ** 2, weights=run.rows.weights[inliers])

@@ -44,14 +44,15 @@ def _weigh(terms: Any, dim: int, loss: Loss, robust: Any, bent: Any) -> None:
 class Uncertainty:
     """Computes the covariance on first use. It keeps the working set until then, and never a large table."""
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: "Run", share: float) -> None:
+        self._share = share
         self._run: Run | None = run
         self._matrix: Matrix | None = None
         run.problem.table = run.problem.table[:, :0].copy()
 
     def matrix(self) -> Matrix | None:
         if (run := self._run) is not None:
-            self._matrix, self._run = _covariance(run), None
+            self._matrix, self._run = _covariance(run, self._share), None
         return self._matrix
 
     def __getstate__(self) -> dict[str, object]:
@@ -60,21 +61,19 @@ class Uncertainty:
 
 def _slopes(run: "Run") -> Array:
     """The derivative of the public parameters by each free direction."""
-    assert run.vector is not None
     slopes = []
     for delta in NUDGE * np.eye(run.geometry.directions)[run.geometry.free]:
-        ahead, behind = (run.problem.decode(stepped.run(run.geometry, run.vector, sign * delta)) for sign in (1, -1))
+        ahead, behind = (run.problem.decode(stepped.run(run.geometry, run.answer, sign * delta)) for sign in (1, -1))
         slopes.append(run.problem.difference(ahead, behind) / (2 * NUDGE))
     return np.array(slopes).T
 
 
-def _covariance(run: "Run") -> Matrix | None:
+def _covariance(run: "Run", share: float) -> Matrix | None:
     """The sandwich A^-1 B A^-1, with each row's pull enlarged for its own leverage (MacKinnon and White 1985)."""
-    assert run.vector is not None
     if not run.problem.has_covariance:
         return None
     geometry, slopes = run.geometry, _slopes(run)
-    terms, robust, bent = linearised.run(geometry, run.rows.values, run.vector, run.loss)
+    terms, robust, bent = linearised.run(geometry, run.rows.values, run.answer, run.loss)
     priors = run.polish_weights * run.counts
     used = (robust * priors > 0).nonzero()[0]
     terms, robust, bent, priors = terms[:, : geometry.dim, used], robust[used], bent[used], priors[used]
@@ -94,4 +93,4 @@ def _covariance(run: "Run") -> Matrix | None:
     hessian = np.tensordot(J * (bent * priors), J, ((1, 2), (1, 2)))
     strengths, directions = np.linalg.eigh(hessian)
     root = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, LEAST_CURVATURE)) @ directions.T @ pulls
-    return root @ root.T * run.share_of_rows
+    return root @ root.T * share

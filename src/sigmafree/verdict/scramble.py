@@ -71,7 +71,7 @@ def log_false_alarms(
 
     `unrelated` are rows that owe nothing to the model. For matches they default to scrambled ones.
     """
-    vector = run.vector if vector is None else vector
+    vector = run.answer if vector is None else vector
     geometry, squares, points, second = run.geometry, run.squares(vector), run.points, run.problem.second
     if unrelated is None and second is not None:
         unrelated = scramble.run(run.rows, second, run.random)
