@@ -35,10 +35,10 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
         return
     first, end = start * WIDTH, _unpadded(rows, max(stop, LEAD))
     fill(squares[end : max(stop, LEAD) * WIDTH], math.inf)
-    handle, number = constants[0], model[0]
+    handle, number, address = constants[0], model[0], rows.ctypes.data
     if first < end:
         with objmode():
-            call(handle, "measure", number, rows, first, end, squares)
+            call(handle, "measure", number, address, rows, first, end, squares)
 
 
 @callback

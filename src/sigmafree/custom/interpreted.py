@@ -32,6 +32,7 @@ class InterpretedProblem(CustomProblem):
         self.entries: list[Entry] = []
         self.parametrised = self.has_covariance = hasattr(kind, "from_parameters")
         self.refits = hasattr(kind, "least_squares") and not self.parametrised
+        self._block: tuple[tuple[int, ...], list[Array]] = ((), [])
         self._nudged: tuple[float, list[tuple[Any, float]]] = (-1, [])
 
     @cached_property
@@ -46,6 +47,10 @@ class InterpretedProblem(CustomProblem):
             refit=refit, solutions=MOST_SOLUTIONS, dof=self.dof, constants=np.array([handle_of(self)])
         )
 
+    def release(self) -> None:
+        super().release()
+        self._block = (), []
+
     def _number(self, entry: Entry) -> int:
         self.entries.append(entry)
         return len(self.entries) - 1
@@ -58,8 +63,9 @@ class InterpretedProblem(CustomProblem):
 
     def solve(self, rows: Matrix, samples: IndexMatrix, models: Matrix) -> int:
         first = len(self.entries)
-        for sample in rows[:, samples].swapaxes(0, 1):
-            found = self.models_of(sample)
+        batch = rows.take(samples.T, axis=1)
+        for sample, *arrays in zip(batch.transpose(2, 0, 1), *self.arrays(batch), strict=True):
+            found = self.models_of(arrays)
             if len(found) > MOST_SOLUTIONS:
                 raise ValueError(f"{self.noun}.from_sample gave {len(found)} models; the limit is {MOST_SOLUTIONS}")
             self.entries += [Entry(model, sample, branch) for branch, model in enumerate(found)]
@@ -67,8 +73,11 @@ class InterpretedProblem(CustomProblem):
         models[:count, 0] = range(first, first + count)
         return count
 
-    def measure(self, number: float, rows: Matrix, first: int, end: int, squares: Vector) -> None:
-        errors = self.errors(self.entries[int(number)].model, self.arrays(rows[:, first:end]))
+    def measure(self, number: float, address: int, rows: Matrix, first: int, end: int, squares: Vector) -> None:
+        # Most hypotheses see only the first block. Its views hold their memory, so an address cannot be reused.
+        if self._block[0] != (key := (address, first, end)):
+            self._block = key, self.arrays(rows[:, first:end])
+        errors = self.errors(self.entries[int(number)].model, self._block[1])
         if len(errors) == 1:
             np.square(errors[0], out=squares[first:end], dtype=float)
         else:
@@ -83,7 +92,7 @@ class InterpretedProblem(CustomProblem):
         if entry.sample is None:
             return entry
         sample = entry.sample + delta.reshape(entry.sample.shape)
-        models = self.models_of(sample)
+        models = self.models_of(self.arrays(sample))
         return Entry(models[entry.branch], sample, entry.branch) if entry.branch < len(models) else entry
 
     def _neighbours(self, number: float) -> list[tuple[Any, float]]:

@@ -1,6 +1,7 @@
 """What a user's class and arrays tell the engine before the search: sizes, and the scale of the residuals."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from numbers import Integral
@@ -33,8 +34,8 @@ class CustomProblem(Problem):
             raise ValueError("arrays must be one or more arrays, each with a row for every observation")
         for i, array in enumerate(inputs):
             require_length(array, f"arrays[{i}]", len(inputs[0]), "arrays[0]")
-        self.shapes = [(-1, *array.shape[1:]) for array in inputs]
-        self.spans = list(pairwise(accumulate((math.prod(shape[1:]) for shape in self.shapes), initial=0)))
+        self.shapes = [array.shape[1:] for array in inputs]
+        self.spans = list(pairwise(accumulate((math.prod(shape) for shape in self.shapes), initial=0)))
         blocks = {a: array.reshape(len(array), b - a) for (a, b), array in zip(self.spans, inputs, strict=True)}
         super().__init__(blocks, self.spans[-1][1], sides_of(*((*span, KEEP) for span in self.spans)))
         self.usable = np.flatnonzero((np.abs(self.table) < LARGEST_VALUE).all(0))
@@ -47,14 +48,14 @@ class CustomProblem(Problem):
         self.usable = self.usable[~rows[self.usable]]
 
     def arrays(self, columns: Array) -> list[Array]:
+        """The caller's arrays, read-only, from some of the table. Any further axes come first."""
         rows = columns.T
         rows.flags.writeable = False
-        return [
-            rows[:, first:stop].reshape(shape) for (first, stop), shape in zip(self.spans, self.shapes, strict=True)
-        ]
+        parts = zip(self.spans, self.shapes, strict=True)
+        return [rows[..., first:stop].reshape(rows.shape[:-1] + shape) for (first, stop), shape in parts]
 
-    def models_of(self, sample: Array) -> list[Any]:
-        found = self.kind.from_sample(*self.arrays(sample))
+    def models_of(self, sample: Sequence[Array]) -> list[Any]:
+        found = self.kind.from_sample(*sample)
         models = () if found is None else (found,) if hasattr(found, "residuals") else found
         return [model for model in models if is_valid(model)]
 
@@ -75,7 +76,7 @@ class CustomProblem(Problem):
             return False
         before, turned = self.distances(model, rows), np.roll(rows, 1, 0)
         tolerance = 1e-6 * np.median(before)
-        twins = self.models_of(np.roll(sample, 1, 0))
+        twins = self.models_of(self.arrays(np.roll(sample, 1, 0)))
         return any(np.median(np.abs(self.distances(twin, turned) - before)) <= tolerance < math.inf for twin in twins)
 
     @np.errstate(all="ignore")
@@ -86,7 +87,7 @@ class CustomProblem(Problem):
         mixed, spreads = random.permuted(rows, axis=1), []
         for _ in range(PROBE_DRAWS):
             sample = self.table[:, self.usable[random.choice(len(self.usable), m, replace=False)]]
-            for model in self.models_of(sample)[:1]:
+            for model in self.models_of(self.arrays(sample))[:1]:
                 if self.example is None:
                     self.example, self.dim = model, len(self.errors(model, self.arrays(rows)))
                     if self._is_isotropic(model, sample, mixed):

@@ -76,13 +76,14 @@ def _optimise(
     """Refit `model` while its score rises, on a loss that narrows to its noise. Keeps `scratch.squares` current."""
     squares, room, reach = scratch.squares, scratch.room, scoring.reach * width
     found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
+    steps = 1 if geometry.refit else STEPS  # A refit is exact for its weights.
     for _ in range(ROUNDS):
         last = found
         scale = last.scale if last.value > -math.inf else 0.3 * reach
         loss = Loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
         copy(model, scratch.before)
         count = gather_near(rows, squares, loss.cut, room)
-        minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, STEPS, room.work)
+        minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, steps, room.work)
         promise(geometry, rows, model, reach, 0.0, squares)
         found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
         if found.value < last.value:

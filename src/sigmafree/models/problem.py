@@ -151,6 +151,10 @@ class Problem(ABC):
         """From one model to a nearby one, in the parameters of `covariance`."""
         return np.concatenate([np.ravel(offset) for offset in model.offsets_from(other).values()])
 
+    def release(self) -> None:
+        """Let go of the rows. Models can still be decoded."""
+        self.table = self.table[:, :0].copy()
+
     def hide(self, rows: Array) -> None:
         """Make the masked rows outliers of whatever is fitted."""
         self.table[0, : self.length][rows] = math.nan

@@ -48,7 +48,7 @@ class Uncertainty:
         self._share = share
         self._run: Run | None = run
         self._matrix: Matrix | None = None
-        run.problem.table = run.problem.table[:, :0].copy()
+        run.problem.release()
 
     def matrix(self) -> Matrix | None:
         if (run := self._run) is not None:
