@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-import sigmafree.api as api  # The other form would load the public names, which include this module's.
+from sigmafree import api
 from sigmafree.checks import require_count
 from sigmafree.fitting.options import OPTION_NAMES, Options
 from sigmafree.models.base import Model

@@ -42,7 +42,7 @@ def test_the_demo_passes_its_own_check(tmp_path, monkeypatch):
 def test_warmup_knows_every_kernel():
     source = "\n".join(file.read_text("utf-8") for file in PACKAGE.rglob("*.py"))
     declared = re.findall(r"^@(?:kernel|stage|callback)\ndef (\w+)", source, re.MULTILINE)
-    found = [kernel.__name__ for kernel in kernels()]
+    found = [kernel.function.__name__ for kernel in kernels()]
     assert len(declared) > 50
     assert all(found.count(name) >= declared.count(name) for name in declared)
 

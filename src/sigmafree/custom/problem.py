@@ -11,7 +11,7 @@ import numpy as np
 
 from sigmafree.checks import as_real, require_length
 from sigmafree.jit.arrays import Array, Vector
-from sigmafree.models.problem import Problem, sides_of
+from sigmafree.models.problem import UNJUDGED_DRAWS, UNJUDGED_WIDTHS, Problem, sides_of
 from sigmafree.rows.working_set import KEEP, LARGEST_VALUE
 
 PROBE_ROWS, PROBE_MODELS, PROBE_DRAWS = 128, 4, 2000
@@ -39,6 +39,8 @@ class CustomProblem(Problem):
         blocks = {a: array.reshape(len(array), b - a) for (a, b), array in zip(self.spans, inputs, strict=True)}
         super().__init__(blocks, self.spans[-1][1], sides_of(*((*span, KEEP) for span in self.spans)))
         self.usable = np.flatnonzero((np.abs(self.table) < LARGEST_VALUE).all(0))
+        if not getattr(kind, "judged", True):
+            self.judged, self.widths, self.least_iterations = False, UNJUDGED_WIDTHS, UNJUDGED_DRAWS
         self.example, self.dim, self.spread = None, 1, 1.0
         if len(self.usable) >= kind.sample_size:
             self._probe()

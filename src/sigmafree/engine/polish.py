@@ -23,7 +23,7 @@ MOST_NOISE, MOST_CORE = 5.0, 1.5
 
 
 @helper
-def _best_loss(squares: Vector, weights: Vector, dim: int, sigma: float, threshold: float) -> Loss:
+def _best_loss(squares: Vector, weights: Vector, dim: int, dof: int, sigma: float, threshold: float) -> Loss:
     """The loss whose estimate has the least variance: trimmed squares for Gaussian noise, long tails for real noise."""
     residuals, priors = packs(squares), packs(weights)
     best, least = Loss(0.0, 0.0), math.inf
@@ -37,8 +37,12 @@ def _best_loss(squares: Vector, weights: Vector, dim: int, sigma: float, thresho
             spread += priors[j] * priors[j] * w * w * square
             curvature += priors[j] * bent
         variance = total(spread) / maximum(total(curvature), 0.0) ** 2
-        # A narrower loss must win by more than the luck of a small sample. In a large one, near ties go to it.
-        if not best.width or variance * (0.85 + 1.0 / math.sqrt(total(support))) < least:
+        variance *= total(support) / maximum(total(support) - dof / dim, 0.0)
+        # A narrower loss must win by more than the luck of a small sample. Once one has, near ties go to the next.
+        if (
+            not best.width
+            or variance * ((1.0 if best.width == WIDEST * sigma else 0.85) + 1.0 / math.sqrt(total(support))) < least
+        ):
             best, least = loss, variance
         width, cut = 0.5 * width, CUT_GROWTH * cut
     return best
@@ -73,7 +77,7 @@ def polish(
         if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= 1 and abs(noise.sigma - last) < 0.1 * last):
             break
         core = maximum(minimum(noise.sigma, MOST_CORE * scale), least)
-        loss = _best_loss(squares, rows.weights, geometry.dim, core, threshold)
+        loss = _best_loss(squares, rows.weights, geometry.dim, geometry.dof, core, threshold)
         near = Rows(room.rows.values, room.rows.weights, gather_near(rows, squares, loss.cut, room))
         if geometry.supple:  # Or it bends to reach one outlier that lies near by chance.
             limit_leverage(geometry, near, model, loss, MOST_LEVERAGE, room.work)

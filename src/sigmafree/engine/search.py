@@ -162,9 +162,8 @@ def search(
                 bar = credit
                 copy(model, kept[1])
             if budget.optimise:
-                if credit <= lead and not is_news(
-                    rows.weights, squares, leading, scoring.reach * width, geometry.supple
-                ):
+                known = not guessing and credit <= lead
+                if known and not is_news(rows.weights, squares, leading, scoring.reach * width, geometry.supple):
                     continue
                 found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
                 bar *= RISE  # Or on noise, where many are nearly as good as the best, all would be optimised.

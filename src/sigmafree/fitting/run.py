@@ -123,15 +123,15 @@ class Run:
         if (best := self.search.best) is not None:
             self.adopt(best)
 
-    def adopt(self, vector: Vector) -> None:
-        """Refine `vector` as the options say, and make it the answer."""
+    def adopt(self, vector: Vector, step: float = 0.0) -> None:
+        """Refine `vector` as the options say, and make it the answer. The rows are rounded to `step`."""
         found, how = self.search.progress.best, self.options.refine
         self.loss = Loss(math.inf, min(found.cut, self.threshold))
         if how == "once":
             consensus = self.rows.weights * (self.squares(vector, padded=True) < self.loss.cut**2)
             refine.run(self.geometry, self.rows._replace(weights=consensus), vector, Loss(math.inf, math.inf), 20)
         rows = Rows(self.rows.values, self.polish_weights, self.rows.length)
-        scales = found.scale, self.problem.resolution, self.extent, self.threshold
+        scales = max(found.scale, step), max(self.problem.resolution, step / math.sqrt(12)), self.extent, self.threshold
         self.sigma, self.odds, width, cut = polish.run(self.geometry, rows, self.counts, vector, *scales, how == "full")
         self.vector = vector
         self.cut = self.sigma * math.sqrt(max(-2 * math.log(self.odds), self.geometry.dim))

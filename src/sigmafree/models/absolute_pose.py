@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,6 +21,10 @@ from sigmafree.models.problem import Flat, Problem, geometry_of, matched, sides_
 from sigmafree.models.similarity import Rigid
 from sigmafree.rows.working_set import KEEP, OWN_SCALE
 from sigmafree.solvers.p3p import p3p
+from sigmafree.verdict.location import rival_poses
+
+if TYPE_CHECKING:
+    from sigmafree.fitting.run import Run
 
 
 @inlined
@@ -97,6 +101,9 @@ class AbsolutePoseProblem(Problem):
     def encode(self, model: "AbsolutePose") -> Vector:
         t = (np.ravel(model.t) + model.R @ self.frame[0, 2:5]) / self.frame[1, 2]
         return np.r_[np.ravel(model.R), t]
+
+    def examine(self, run: "Run") -> None:
+        run.reconsider(rival_poses(run))
 
     def residuals(self, vector: Vector) -> Vector:
         if not self.camera.distorts:

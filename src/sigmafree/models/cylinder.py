@@ -15,6 +15,7 @@ from sigmafree.models.base import Model
 from sigmafree.models.line import AxisProblem, about_axis, axes_of, move_axis
 from sigmafree.models.points import ROUND_FOLDS
 from sigmafree.models.problem import Flat, Problem, geometry_of, matched
+from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.cylinder import cylinder_from_normals, cylinder_through
 
 
@@ -42,7 +43,7 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 @kernel
 def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     move_axis(model, delta, moved)
-    moved[6] = abs(model[6] + delta[4])
+    moved[6] = min(abs(model[6] + delta[4]), LARGEST_MODEL)
 
 
 class CylinderProblem(AxisProblem):

@@ -16,7 +16,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import Lanes, packs, splat
 from sigmafree.models.base import Model
-from sigmafree.models.problem import Problem, geometry_of, sides_of
+from sigmafree.models.problem import UNJUDGED_DRAWS, UNJUDGED_WIDTHS, Problem, geometry_of, sides_of
 from sigmafree.rows.working_set import OWN_SCALE
 from sigmafree.solvers.interpolation import interpolate
 from sigmafree.verdict.degeneracy import Degeneracy
@@ -67,8 +67,7 @@ class LinearProblem(Problem):
     noun = "regression"
     judged = False  # A weak regression is still a regression.
     replicated = True
-    least_iterations = 500  # A loose fit can claim every row, which alone would end the search at once.
-    widths = 20.0, 1e-11  # The noise may be most of y's spread, or nothing.
+    widths, least_iterations = UNJUDGED_WIDTHS, UNJUDGED_DRAWS
 
     def __init__(self, X: ArrayLike, y: ArrayLike) -> None:
         features, response = as_rows(X, "X", None), as_rows(y, "y", (1,))

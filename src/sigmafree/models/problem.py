@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from sigmafree.verdict.degeneracy import Degeneracy
 
 NO_VALUES = np.empty(0)
-# The least half-width of the default score, in radii of the data: 1/150 of an image's diagonal.
+# The least half-width of the default score, in radii of the data: about 1/100 of an image's diagonal.
 LEAST_WIDTH = 1 / 30
+# For a model that need not beat chance, the noise may be most of the spread, or nothing. A loose fit can then claim
+# every row, which alone would end the search at once.
+UNJUDGED_WIDTHS, UNJUDGED_DRAWS = (20.0, 1e-11), 500
 
 
 class WorkingSet(NamedTuple):

@@ -15,6 +15,7 @@ from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import Model
 from sigmafree.models.points import ROUND_FOLDS, PointProblem, point_at
 from sigmafree.models.problem import Flat, Problem, geometry_of
+from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.shapes import sphere_through
 
 
@@ -40,8 +41,9 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 @kernel
 def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+    bounded = abs(model[3] + delta[3]) < LARGEST_MODEL
     for k in range(4):
-        moved[k] = model[k] + delta[k]
+        moved[k] = model[k] + (delta[k] if bounded else 0.0)
     moved[3] = abs(moved[3])
 
 

@@ -7,6 +7,9 @@ from sigmafree.jit.arrays import IndexMatrix, Matrix
 from sigmafree.jit.compile import helper, inlined
 from sigmafree.jit.lanes import WIDTH, Lanes, bits, lane, splat, with_lane
 
+# A singular sample gives a huge model, whose residuals round to zero. In the normalised frame no real one is this big.
+LARGEST_MODEL = 1e9
+
 
 @inlined
 def pick(rows: Matrix, column: int, samples: IndexMatrix, member: int) -> Lanes:
@@ -31,11 +34,11 @@ def pick_ray(rows: Matrix, first: int, samples: IndexMatrix, member: int) -> Tri
 
 @helper
 def emit(models: Matrix, found: int, samples: IndexMatrix, valid: Any, entries: Any) -> int:
-    """Append the valid, finite lanes of `entries` to the `found` models so far. Returns the new count."""
-    probe = splat(0.0)
+    """Append the valid lanes of `entries` to the `found` models so far. Returns the new count."""
+    size = splat(0.0)
     for j in range(len(entries)):
-        probe += entries[j] * 0.0
-    keep = bits(valid & (probe < 1.0))
+        size += abs(entries[j])
+    keep = bits(valid & (size < LARGEST_MODEL))
     for i in range(len(samples)):
         if keep >> i & 1:
             for j in range(len(entries)):

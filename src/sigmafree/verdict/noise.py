@@ -37,6 +37,7 @@ def estimate_noise(
     """Each row stands for `counts` of them. Sigma stays between `least` and `most`."""
     residuals, copies = packs(squares), packs(counts)
     sigma, odds = maximum(start.sigma, least), start.odds
+    last, last_odds = sigma, odds
     ring_volume = _ball(RING_END, dim) - _ball(RING_START, dim)
     for _ in range(MOST_STEPS):
         rate = 0.5 / (sigma * sigma)
@@ -50,6 +51,8 @@ def estimate_noise(
             spread += share * x
             ring += where((x > 0.5 * RING_START**2) & (x < 0.5 * RING_END**2), copies[j], 0.0)
         support = maximum(total(inliers), 1e-3)
+        if support * dim - dof < 0.9 and sigma < start.sigma:
+            return Noise(last, last_odds)  # Rows that the model can fit exactly say nothing of the noise.
         # The ring holds few rows, so the outliers at large act as a prior worth one more.
         overall = (maximum(total(rows) - support, 0.0) + 0.5) / _ball(maximum(extent / sigma, RING_END), dim)
         last, last_odds = sigma, odds

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
 BARELY_OFF, ON_PLANE, CLEARLY_OFF = 2.0, 3.0, 8.0
-PARALLAX_LOG_NFA = 0.0  # More lenient than for a model: a scene that is only nearly flat should not be refused.
+PARALLAX_LOG_NFA = 2.5  # More lenient than for a model: a scene that is only nearly flat should not be refused.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 DOMINANT = 0.5
 WITNESSES, PLANE_DRAWS, PARALLAX_DRAWS = 48, 32, 500
@@ -44,7 +44,9 @@ def plane_of(run: "Run", H: Array, noise: float) -> Plane:
     return Plane(H, squares, noise)
 
 
-def _search(run: "Run", geometry: Geometry, rows: Rows, threshold: float, drawing: Drawing, budget: Budget) -> Search:
+def side_search(
+    run: "Run", geometry: Geometry, rows: Rows, threshold: float, drawing: Drawing, budget: Budget
+) -> Search:
     scoring = Msac(threshold).scoring(1.0, run.extent, geometry.dim, run.problem.widths)
     search = Search(geometry, rows, scoring, drawing, run.random)
     search.run(budget, [], run.deadline)
@@ -57,7 +59,7 @@ def dominant_plane(run: "Run") -> Plane | None:
     if len(inliers) < geometry.sample_size:
         return None
     witnesses = Rows(*subset.run(run.rows, inliers[:: -(-len(inliers) // WITNESSES)].copy(), True))
-    search = _search(
+    search = side_search(
         run, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False)
     )
     H = search.best
@@ -73,7 +75,7 @@ def dominant_plane(run: "Run") -> Plane | None:
 def exact_plane(run: "Run") -> Plane | None:
     """A homography that holds most rows exactly. On such rows the solvers have no solution to give."""
     noise = 1e-6 * run.extent
-    search = _search(
+    search = side_search(
         run, homography_geometry(), run.rows, noise, uniform_drawing(), Budget(PLANE_DRAWS, 0.999, True, False)
     )
     if search.best is None:
@@ -96,10 +98,11 @@ def with_parallax(run: "Run", plane: Plane) -> list[Vector]:
         constants=np.concatenate(((0.0,), run.geometry.constants[1:], plane.H.ravel())),
     )
     rows = Rows(*subset.run(run.rows, off, False))
+    np.sqrt(rows.weights, out=rows.weights)  # A lone point off the plane disagrees with its neighbours by nature.
     # Rows are in order of their priors, so tickets that thin out along them favour the likely ones.
-    tickets = (np.linspace(0, 1, 4 * len(off), endpoint=False) ** 3.0 * len(off)).astype(np.int64)
+    tickets = (np.linspace(0, 1, 4 * len(off), endpoint=False) ** 2 * len(off)).astype(np.int64)
     drawing = uniform_drawing()._replace(table=tickets)
-    best = _search(run, geometry, rows, 1.5 * run.cut, drawing, Budget(PARALLAX_DRAWS, 0.999, True, False)).best
+    best = side_search(run, geometry, rows, 1.5 * run.cut, drawing, Budget(PARALLAX_DRAWS, 0.999, True, False)).best
     return [] if best is None else [best]
 
 

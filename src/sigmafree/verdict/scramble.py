@@ -80,3 +80,7 @@ def log_false_alarms(
         geometry = geometry._replace(sample_size=slack, dof=slack, solutions=1)
         squares, points = squares[among], points.take(among, axis=1)
     return significance.run(geometry, squares, points, null, run.extent / run.problem.folds)
+
+
+def beats_chance(run: "Run") -> bool:
+    return log_false_alarms(run) <= LOG_NFA_CUT

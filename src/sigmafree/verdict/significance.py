@@ -13,6 +13,7 @@ BANDS, BAND_SHIFT = 64, 51  # Two bands to each doubling of the squared residual
 # Structureless data are denser near their middle: a Gaussian blob by 1.4 for each component of the residual.
 LEAST_CONTRAST = 1.75
 SURROUNDINGS = 8  # A structure is also that much denser than the band four times as wide.
+HANDFUL = 8
 ENOUGH_SCRAMBLED = 8  # Under this many, the chance is extrapolated from a wider band.
 
 
@@ -77,6 +78,8 @@ def most_significant_band(geometry: Geometry, squares: Vector, extent: float, sc
         if log_share - log_alpha > log_contrast and peak > log_contrast:
             # Chernoff's bound on the binomial tail.
             log_nfa = tests + k * (log_alpha - log_share)
+            if k == n and not local and n + m < HANDFUL:
+                log_nfa -= tests  # Nothing was selected: this is just the fit to all the rows.
             if k < n:
                 log_nfa += (n - k) * math.log((1.0 - math.exp(log_alpha)) / (1.0 - k / n))
             if log_nfa < best.log_nfa:
