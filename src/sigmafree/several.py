@@ -13,10 +13,11 @@ from sigmafree.jit.arrays import Array
 from sigmafree.result import Fit
 
 MOST_STRUCTURES = 100
-NARROWER = 0.4  # Than for one structure: neighbouring ones differ by little more than their noise.
+NARROWER = 0.25  # Than for one structure: neighbouring ones differ by little more than their noise.
 # In thresholds. A structure takes the tails of its noise with it, and one that lies mostly within the roughness of an
 # earlier one is only another slice of it.
-TAILS, ROUGHNESS = 1.5, 4.0
+TAILS, ROUGHNESS = 1.5, 2.5
+CLUTTER = 4.0  # Times the noise of the structures before it.
 
 
 class _Rows:
@@ -56,7 +57,7 @@ def _peel(rows: _Rows, most: int) -> list[Fit]:
         fit = rows.fit(free, **{"initial": None} if attempt else {})
         if fit.model is None or not fit.inliers.any():
             break
-        if fits and fit.sigma > max(MOST_NOISE * rows.extent, ROUGHNESS * max(other.sigma for other in fits)):
+        if fits and fit.sigma > max(MOST_NOISE * rows.extent, CLUTTER * max(other.sigma for other in fits)):
             break  # What is left is clutter, which happens to be flatter one way than the others.
         free &= fit.residuals > TAILS * fit.threshold
         if _is_structure(fit) and rough[fit.inliers].mean() < 0.5:
