@@ -29,10 +29,10 @@ def install(tmp_path):
     return tmp_path
 
 
-def start(install, **changes):
+def start(install, script=SCRIPT, **changes):
     environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     environment |= {"PYTHONPATH": str(install), "PYTHONDONTWRITEBYTECODE": "1"} | changes
-    return subprocess.Popen([sys.executable, "-c", SCRIPT], env=environment, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE, text=True)
 
 
 def output(process):
@@ -42,6 +42,12 @@ def output(process):
 def test_an_edit_to_another_file_is_never_stale(install):
     assert [output(start(install)) for _ in range(2)] == ["1 0", "1 1"]
     (install / "sigmafree/probe_helper.py").write_text(HELPER.format(2))
+    assert output(start(install)) == "2 0"
+
+
+def test_a_process_that_outlives_an_upgrade_does_not_poison_the_cache(install):
+    upgrade = f"open({str(install / 'sigmafree/probe_helper.py')!r}, 'w').write({HELPER.format(2)!r})"
+    assert output(start(install, f"import sigmafree.probe; {upgrade}; {SCRIPT}")) == "1 0"
     assert output(start(install)) == "2 0"
 
 

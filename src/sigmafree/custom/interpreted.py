@@ -13,6 +13,7 @@ from sigmafree.jit.arrays import Array, IndexMatrix, Matrix, Tensor, Vector
 from sigmafree.models.problem import geometry_of
 
 MOST_SOLUTIONS = 64
+BLOCK = 1024  # Packs linearised in one call, whose own cost then hardly counts.
 
 
 class Entry(NamedTuple):
@@ -44,7 +45,7 @@ class InterpretedProblem(CustomProblem):
         geometry = geometry_of(kernels, sample_size=self.kind.sample_size, size=1, dim=self.dim, dof=directions)
         refit = bridge.refit.address if self.refits else 0
         return geometry._replace(
-            refit=refit, solutions=MOST_SOLUTIONS, dof=self.dof, constants=np.array([handle_of(self)])
+            refit=refit, block=BLOCK, solutions=MOST_SOLUTIONS, dof=self.dof, constants=np.array([handle_of(self)])
         )
 
     def release(self) -> None:

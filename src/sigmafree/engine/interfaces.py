@@ -36,6 +36,7 @@ class Geometry(NamedTuple):
     constants: Vector
     limits: Vector
     supple: bool = False  # Whether a few rows can decide the model, as those off a dominant plane do.
+    block: int = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
 
 
 class Scoring(NamedTuple):

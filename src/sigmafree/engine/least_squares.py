@@ -11,7 +11,6 @@ from sigmafree.jit.arrays import Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, inlined
 from sigmafree.jit.lanes import WIDTH, Lanes, maximum, minimum, packs, splat, sqrt, total, where
 
-BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
 LEAST_DAMPING, FIRST_DAMPING = 1e-10, 1e-4
 GAUGE_DAMPING = 1e-5  # For models with more parameters than degrees of freedom, whose spare directions must stay still.
 CONVERGED = 0.1  # Stop at a step of a third of a standard error.
@@ -47,11 +46,11 @@ class Sums(NamedTuple):
 def workspace(geometry: Geometry, length: int) -> Workspace:
     free = len(geometry.free)
     return Workspace(
-        np.empty((geometry.directions + 1, geometry.components, BLOCK * WIDTH)),
+        np.empty((geometry.directions + 1, geometry.components, geometry.block * WIDTH)),
         np.empty((3, free + 1, free)),
         np.empty(geometry.directions),
         np.empty(geometry.size),
-        np.empty(length + WIDTH if geometry.refit else BLOCK * WIDTH),
+        np.empty(length + WIDTH if geometry.refit else geometry.block * WIDTH),
     )
 
 
@@ -125,8 +124,8 @@ def normal_equations(
     for a in range(len(system)):
         fill(system[a], 0.0)
     cost = weight = curvature = spread = 0.0
-    for start in range(0, pack_count(rows.length), BLOCK):
-        stop = min(start + BLOCK, pack_count(rows.length))
+    for start in range(0, pack_count(rows.length), geometry.block):
+        stop = min(start + geometry.block, pack_count(rows.length))
         linearise(geometry.linearise, model, geometry.constants, rows.values, start, stop, terms)
         kept = robust[start * WIDTH :] if geometry.refit else robust
         sums = _reweight(geometry, terms, rows.weights[start * WIDTH : stop * WIDTH], loss, kept)
@@ -197,8 +196,8 @@ def limit_leverage(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, mo
     factor, free, lanes, weights = work.systems[2], geometry.free, packs(work.terms), packs(rows.weights)
     sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, work.systems[0])
     _descend(geometry, work.systems[0], LEAST_DAMPING, 1.0, factor, work.delta)
-    for start in range(0, pack_count(rows.length), BLOCK):
-        stop = min(start + BLOCK, pack_count(rows.length))
+    for start in range(0, pack_count(rows.length), geometry.block):
+        stop = min(start + geometry.block, pack_count(rows.length))
         linearise(geometry.linearise, model, geometry.constants, rows.values, start, stop, work.terms)
         for j in range(stop - start):
             leverage = splat(0.0)

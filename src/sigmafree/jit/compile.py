@@ -13,7 +13,7 @@ from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
-from sigmafree.jit.cache import cache_for
+from sigmafree.jit.cache import cache_for, fingerprint
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -104,6 +104,7 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R], allocates: bool, nogil: bool = True) -> None:
         self.function, self.options = function, {"_nrt": allocates, "nogil": nogil, **OPTIONS}
+        fingerprint(function.__module__)  # Now, in case the files are replaced while this process lives.
 
     @cached_property
     def run(self) -> Callable[P, R]:
