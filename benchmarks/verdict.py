@@ -46,7 +46,15 @@ def noise(args, rng):
 
 def calibration(args, rng):
     """Sigma over the truth, the coverage of 95% intervals, and the probabilities, over several noise levels."""
-    header("Model", "Found", "sigma / truth", "Coverage, %", "Inliers among 0.2 < p < 0.8, less mean p")
+    header(
+        "Model",
+        "Found",
+        "sigma / truth",
+        "Coverage, %",
+        "At noise 0.01",
+        "Doubtful rows",
+        "Inliers among them, less mean p",
+    )
     for name in NAMES:
         found, ratios, coverages, doubtful = [], [], [], []
         for level in NOISE_LEVELS:
@@ -56,8 +64,9 @@ def calibration(args, rng):
             ratios.append(np.mean([fit.sigma / level for fit, _ in fits]))
             coverages.append(100 * np.mean([np.mean(np.abs(standard_scores(f, c.truth)) < 1.96) for f, c in fits]))
             doubtful += [(c.labels - f.probabilities)[np.abs(f.probabilities - 0.5) < 0.3] for f, c in fits]
-        spans = f"{min(ratios):.3f} to {max(ratios):.3f}", f"{min(coverages):.1f} to {max(coverages):.1f}"
-        row(name, f"{np.mean(found):.1%}", *spans, f"{np.concatenate(doubtful).mean():+.3f}")
+        covered, excess = (f"{np.mean(coverages[:-1]):.1f}", f"{coverages[-1]:.1f}"), np.concatenate(doubtful)
+        span = f"{min(ratios):.3f} to {max(ratios):.3f}"
+        row(name, f"{np.mean(found):.1%}", span, *covered, len(excess), f"{excess.mean():+.2f}")
 
 
 def photographs(args, _rng):
