@@ -69,9 +69,10 @@ def test_lattices_do_not_collapse_onto_one_layer(rngs):
         assert all(0.2 < fit.sigma < 0.7 for fit in (circle, plane, line))
 
 
-def test_a_gridded_box_has_six_faces(rng):
+@pytest.mark.parametrize("noise", [0, 0.005])
+def test_a_gridded_box_has_six_faces(rng, noise):
     grid = (np.indices((20, 20)).reshape(2, -1).T + 0.5) / 20
-    faces = [np.roll(np.c_[rng.normal(side, 0.005, 400), grid], axis, 1) for axis in range(3) for side in (0, 1)]
+    faces = [np.roll(np.c_[rng.normal(side, noise, 400), grid], axis, 1) for axis in range(3) for side in (0, 1)]
     fits = sf.find_all(sf.Plane, np.concatenate(faces) * [1, 2, 3])
     assert [fit.n_inliers for fit in fits] == pytest.approx([400] * 6, rel=0.15)
 

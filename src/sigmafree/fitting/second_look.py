@@ -13,9 +13,11 @@ from sigmafree.verdict.flats import flat_inliers
 from sigmafree.verdict.scramble import beats_chance
 
 DRAWS = 300  # The model sought has many inliers.
-# Noise levels, in radii of the data: exact; tighter than most sensors; and the most that is still a structure.
-EXACT, TIGHT, LOOSEST = 1e-6, 1e-3, 0.2
+# Noise levels, in radii of the data: exact; tighter than most sensors; the most that displaces another structure; and
+# the most that is a structure at all.
+EXACT, TIGHT, LOOSE, LOOSEST = 1e-6, 1e-3, 0.1, 0.2
 FEW_SAMPLES, FEW_ROWS = 4, 60
+WITHIN, ACROSS = 1.5, 6.0  # How far the looser inliers lie from the first answer, in their own sigmas.
 COARSENESS = 0.2, 1.0
 LATTICE_GAPS, NEXT_LAYER = 64, 0.1
 LARGER = 1.3  # Times the first answer's inliers.
@@ -65,9 +67,10 @@ def looser(run: Run, significant: bool) -> Run | None:
             run, DRAWS if run.options.max_iterations is None else min(DRAWS, run.allowance), _Coarse(share=share)
         )
         if second and second.sigma < LOOSEST * run.extent and len(inliers := second.inliers()) >= LARGER * support:
-            # A real thin surface in parallel clutter keeps its place.
-            parallel = np.median(second.squares(run.answer)[inliers]) < (2 * second.cut) ** 2
-            if lucky or noise < EXACT or not parallel:
+            apart = math.sqrt(np.median(second.squares(run.answer)[inliers])) / second.sigma
+            thin = second.sigma < LOOSE * run.extent
+            # An exact layer gives way to the band around it, but a real thin surface in parallel clutter does not.
+            if lucky or (thin and apart > ACROSS) or (noise < EXACT and (thin or apart < WITHIN)):
                 return second
     return None
 
