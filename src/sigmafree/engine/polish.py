@@ -39,10 +39,8 @@ def _best_loss(squares: Vector, weights: Vector, dim: int, dof: int, sigma: floa
         variance = total(spread) / maximum(total(curvature), 0.0) ** 2
         variance *= total(support) / maximum(total(support) - dof / dim, 0.0)
         # A narrower loss must win by more than the luck of a small sample. Once one has, near ties go to the next.
-        if (
-            not best.width
-            or variance * ((1.0 if best.width == WIDEST * sigma else 0.85) + 1.0 / math.sqrt(total(support))) < least
-        ):
+        margin = (1.0 if best.width == WIDEST * sigma else 0.85) + 1.0 / math.sqrt(total(support))
+        if not best.width or variance * margin < least:
             best, least = loss, variance
         width, cut = 0.5 * width, CUT_GROWTH * cut
     return best

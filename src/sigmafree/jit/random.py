@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sigmafree.jit.arrays import Indices, RandomState
-from sigmafree.jit.compile import helper, inlined
+from sigmafree.jit.arrays import RandomState
+from sigmafree.jit.compile import inlined
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -20,12 +20,3 @@ def below(random: RandomState, limit: int) -> int:
     """A uniform integer from 0 to limit - 1, for limits under 2^32."""
     random[0] += GOLDEN
     return int(np.int64(((mix(random[0]) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
-
-
-@helper
-def permute(random: RandomState, order: Indices) -> None:
-    """Fill `order` with a uniform permutation."""
-    for i in range(len(order)):
-        j = below(random, i + 1)
-        order[i] = order[j]
-        order[j] = i
