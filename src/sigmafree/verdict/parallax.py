@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
 BARELY_OFF, ON_PLANE, CLEARLY_OFF = 2.0, 3.0, 8.0
-PARALLAX_LOG_NFA = 0.7  # More lenient than for a model: a scene that is only nearly flat should not be refused.
+PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 DOMINANT = 0.5
 WITNESSES, PLANE_DRAWS, PARALLAX_DRAWS = 48, 32, 500
