@@ -107,7 +107,7 @@ def _split(problem: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
     return arrays, {}
 
 
-def _tasks(problems: Iterable[Any], shared: dict[str, Any]) -> Iterator[Task]:
+def tasks_of(problems: Iterable[Any], shared: dict[str, Any]) -> Iterator[Task]:
     streamed = not isinstance(problems, Sized)
     for place, problem in enumerate(problems):
         arrays, own = _split(problem)
@@ -272,7 +272,7 @@ def fit_batch(
     if workers is not None:
         require_count(workers, "workers")
     listed = list(problems) if isinstance(problems, list | tuple) else []
-    tasks, left = _tasks(listed or problems, options), len(problems) if isinstance(problems, Sized) else math.inf
+    tasks, left = tasks_of(listed or problems, options), len(problems) if isinstance(problems, Sized) else math.inf
     if executor is not None:
         busy = workers or getattr(executor, "_max_workers", UNKNOWN_WORKERS)
         return _Dispatch(model, executor, busy).results(tasks, left)

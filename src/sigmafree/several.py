@@ -25,8 +25,8 @@ class _Rows:
 
     def __init__(self, model: Any, arrays: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         self.call = model, arrays, keywords
-        problem, _ = pose_problem(model, arrays, dict(keywords))
-        self.length, self.dim = problem.length, problem.geometry.dim
+        self.whole, _ = pose_problem(model, arrays, dict(keywords))  # Never fitted, so it stays in the caller's units.
+        self.length, self.dim = self.whole.length, self.whole.geometry.dim
 
     def fit(self, free: Array, **changes: Any) -> Fit:
         model, arrays, keywords = self.call
@@ -39,8 +39,7 @@ class _Rows:
         return fit
 
     def residuals(self, model: Any) -> Array:
-        problem, _ = pose_problem(self.call[0], self.call[1], dict(self.call[2]))
-        return problem.residuals(problem.encode(model))
+        return self.whole.residuals(self.whole.encode(model))
 
 
 def _is_structure(fit: Fit) -> bool:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sigmafree.batch import _tasks
+from sigmafree.batch import tasks_of
 from sigmafree.calibration.noise import Unusable, WrongTruth, noise_of
 from sigmafree.calibration.priors import PRIORS
 from sigmafree.calibration.score import Calibration
@@ -73,7 +73,7 @@ def calibrate(
         if not isinstance(value, Iterable) or isinstance(value, Mapping | str):
             raise ValueError(f"{name} must be a sequence, with an entry for each problem, not a {type(value).__name__}")
     known = None if truths is None else list(truths)
-    for given, task in enumerate(_tasks(problems, options), 1):
+    for given, task in enumerate(tasks_of(problems, options), 1):
         if known is not None and given > len(known):
             raise ValueError(f"truths has {len(known)} entries, but there are more problems")
         evidence.add(f"problems[{given - 1}]", task.arrays, None if known is None else known[given - 1], task.options)

@@ -11,7 +11,7 @@ from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
 from sigmafree.jit.compile import kernel, stage
 from sigmafree.jit.lanes import maximum, minimum, stack_floats
 from sigmafree.jit.random import below
-from sigmafree.models.problem import Problem, WorkingSet
+from sigmafree.models.problem import NO_VALUES, Problem, WorkingSet
 from sigmafree.rows.curve import curve_order
 from sigmafree.samplers.base import Sampler, draw_distinct
 from sigmafree.samplers.neighbours import agreement
@@ -25,7 +25,7 @@ TICKETS = 4  # For a row of average mass.
 CREDIT, SUPPLE_CREDIT = 4.0, 0.5
 # Neighbours are sought among this many times the root of the number of rows: a few true matches even if they are rare.
 REACH, SUPPLE_REACH = 1.2, 3.0
-NO_VALUES, NO_ROWS = np.empty(0), np.empty(0, np.int64)
+NO_ROWS = np.empty(0, np.int64)
 
 
 @stage
