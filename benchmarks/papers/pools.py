@@ -14,8 +14,8 @@ from scipy.special import gammaln
 
 import sigmafree as sf
 from benchmarks import problems
-from sigmafree.api import pose_problem
-from sigmafree.engine.interfaces import draw, measure, solve
+from sigmafree.api import make_problem
+from sigmafree.core.interfaces import draw, measure, solve
 from sigmafree.fitting.run import Run
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.scores import Gau, Magsac, Msac
@@ -68,7 +68,7 @@ def _draw(geometry, rows, drawing, random):
 
 def draw_pool(task, problem, sampler=None):
     """The model at an index, and each model's sorted squared residuals in pixels."""
-    run = Run(*pose_problem(MODELS[task], arrays_of(task, problem), options(sampler)))
+    run = Run(*make_problem(MODELS[task], arrays_of(task, problem), options(sampler)))
     run.arrange()
     geometry, rows, _, drawing = run.search.parts
     vectors, squares = _draw(geometry, rows, drawing, run.random)

@@ -12,7 +12,7 @@ from benchmarks.papers.study import parser_for, with_rows
 POINTS = np.array([[0, 0], [1, 1], [2, 2], [3, 2], [3, 3], [4, 4], [10, 2]], float)  # The last is the gross error.
 LINE_TOLERANCE = 0.8
 NOISE, TOLERANCE, GROSS_BEYOND = 1.0, 4.0, 10.0  # Pixels.
-TRUE_WITHIN, LEAST_SUPPORT = 2.0, 6
+TRUE_WITHIN, MIN_SUPPORT = 2.0, 6
 DISCARDING, RANSAC = "discarding the worst", "RANSAC of 1981"
 COLOURS = {DISCARDING: "#f1a340", RANSAC: "#08519c", report.DEFAULT: "black"}
 
@@ -95,7 +95,7 @@ def locate(problem):
     )
     found = {DISCARDING: (model, kept, 0)}
     for name, options in (
-        (RANSAC, sf.ransac_1981(TOLERANCE, LEAST_SUPPORT) | {"confidence": 0.99}),
+        (RANSAC, sf.ransac_1981(TOLERANCE, MIN_SUPPORT) | {"confidence": 0.99}),
         (report.DEFAULT, {}),
     ):
         fit = sf.fit_absolute_pose(*arrays, **options)

@@ -5,9 +5,9 @@ from numbers import Real
 from typing import NamedTuple
 
 from sigmafree.checks import require_count
-from sigmafree.engine.stopping import clean_chance, draws_needed
+from sigmafree.core.stopping import clean_chance, draws_needed
 
-LEAST_CHANCE = 1e-300  # Under it the number of draws overflows a float.
+MIN_CHANCE = 1e-300  # Under it the number of draws overflows a float.
 
 
 class Iterations(NamedTuple):
@@ -37,7 +37,7 @@ def required_iterations(inliers: int, rows: int, sample_size: int, confidence: f
     if not (isinstance(confidence, float | Real) and 0 < confidence < 1):
         raise ValueError(f"confidence must be above 0 and under 1, not {confidence!r}")
     chance = clean_chance(float(inliers), float(rows), sample_size)
-    if chance < LEAST_CHANCE:
+    if chance < MIN_CHANCE:
         raise ValueError(f"a sample of {sample_size} is clean too rarely to count, with {inliers} inliers of {rows}")
     exact, independent = (_whole_draws(each, confidence) for each in (chance, (inliers / rows) ** sample_size))
     return Iterations(exact, independent, 1 / chance, math.sqrt(1 - chance) / chance)

@@ -1,6 +1,7 @@
 """Checks of the caller's arguments. Each error names the argument."""
 
 import math
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,7 +15,10 @@ def as_real(values: Any, name: str) -> Array:
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(float), np.nan)
-        array = np.asarray(values.detach() if hasattr(values, "detach") else values)
+        if hasattr(values, "detach"):  # A tensor. NumPy has none of its floats that are narrower than float32.
+            narrow = values.is_floating_point() and values.element_size() < 4
+            values = values.detach().float() if narrow else values.detach()
+        array = np.asarray(values)
         if array.dtype == object:
             array = values.to_numpy(float, na_value=np.nan) if hasattr(values, "to_numpy") else array.astype(float)
     except (TypeError, ValueError, OverflowError) as cause:
@@ -29,6 +33,10 @@ def as_rows(values: Any, name: str, widths: tuple[int, ...] | None) -> Array:
     array = as_real(values, name)
     if array.ndim == 3 and array.shape[1] == 1:
         array = array[:, 0]
+    elif array.ndim == 3 and len(array) == 1:  # A batch of one.
+        array = array[0]
+    elif widths == (1,) and array.ndim == 2 and len(array) == 1:
+        array = array.T
     elif array.ndim == 1 and (widths is None or 1 in widths):
         array = array[:, None]
     elif array.shape == (0,) and widths:
@@ -39,6 +47,19 @@ def as_rows(values: Any, name: str, widths: tuple[int, ...] | None) -> Array:
     return array
 
 
+def as_number(value: Any, name: str) -> Any:
+    """A Python int or float, from any real scalar."""
+    if type(value) in (int, float):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real | Decimal):
+        return float(value)
+    if getattr(value, "ndim", None) != 0:
+        raise ValueError(f"{name} must be a number, not {value!r}")
+    return as_real(value, name).item()
+
+
 def require_length(array: Array, name: str, length: int, other: str) -> None:
     if len(array) != length:
         raise ValueError(f"{name} has {len(array)} rows, but {other} has {length}")
@@ -47,6 +68,11 @@ def require_length(array: Array, name: str, length: int, other: str) -> None:
 def require_positive(value: Any, name: str) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a positive, finite number, not {value!r}")
+
+
+def as_positive(value: Any, name: str) -> float:
+    require_positive(number := as_number(value, name), name)
+    return float(number)
 
 
 def require_count(value: Any, name: str) -> None:

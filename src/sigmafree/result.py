@@ -2,18 +2,22 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from sigmafree.verdict.covariance import Uncertainty
+from sigmafree.models.catalogue import model_class
+from sigmafree.verdict.covariance import Uncertainty
+from sigmafree.verdict.probabilities import NoiseLaw
 
+M = TypeVar("M")
 FORMAT_VERSION = 1
+NO_NOISE = NoiseLaw(math.inf)
 
 
 class Status(StrEnum):
@@ -24,45 +28,51 @@ class Status(StrEnum):
 
 
 @dataclass(eq=False, repr=False)
-class Fit:
+class Fit(Generic[M]):
     """The result of a fit. It is true only if `status` is OK. docs/reference.md describes each field."""
 
     status: Status
     reason: str
-    model: Any
+    model: M  # None if there is none.
     inliers: NDArray[np.bool_]
     residuals: NDArray[np.float64]
     sigma: float = math.nan
     threshold: float = math.nan
-    _odds: float = math.inf
-    _uncertainty: "Uncertainty | None" = None
+    _law: NoiseLaw = NO_NOISE
+    _scales: NDArray[np.float64] | None = None  # Each row's noise in sigmas, unless all are alike.
+    _uncertainty: Uncertainty | None = None
     simpler: Any = None
-    alternative: Any = None
+    alternative: M | None = None
     score: float = -math.inf
     iterations: int = 0
     stopped_by: str | None = None
     data: tuple[Any, ...] = ()  # The caller's own arrays, for `plot`.
     version: int = field(default=FORMAT_VERSION, kw_only=True)
+    _stored: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # What only a stored result says of itself.
 
     @classmethod
-    def empty(cls, status: Status, reason: str, rows: int, **fields: Any) -> "Fit":
+    def empty(cls, status: Status, reason: str, rows: int, **fields: Any) -> "Fit[Any]":
         """A result with no model."""
-        return cls(status, reason, None, np.zeros(rows, bool), np.full(rows, math.inf), **fields)
+        return Fit(status, reason, None, np.zeros(rows, bool), np.full(rows, math.inf), **fields)
 
     def __bool__(self) -> bool:
         return self.status is Status.OK
 
     @property
     def n_inliers(self) -> int:
-        return int(np.count_nonzero(self.inliers))
+        return self._stored.get("n_inliers") or int(np.count_nonzero(self.inliers))
 
     @cached_property
     def probabilities(self) -> NDArray[np.float64]:
         """Of being an inlier, from each row's residual."""
         if self.model is None:
             return np.zeros(len(self.residuals))
-        with np.errstate(over="ignore"):
-            return 1 / (1 + self._odds * np.exp(0.5 * np.square(self.residuals / self.sigma)))
+        return self._law.probabilities(self.residuals / self.noise)
+
+    @property
+    def noise(self) -> NDArray[np.float64]:
+        """Each row's sigma, were it an inlier."""
+        return np.full(len(self.residuals), self.sigma) if self._scales is None else self.sigma * self._scales
 
     @property
     def covariance(self) -> NDArray[np.float64] | None:
@@ -90,15 +100,28 @@ class Fit:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"data": ()}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_odds" in state:  # From 0.1.0, whose noise was one Gaussian.
+            state["_law"] = NoiseLaw(state.pop("_odds"))
+        self.__dict__.update({"_stored": {}} | state)
+
     def to_dict(self, rows: bool = True) -> dict[str, Any]:
         """Plain data, with None for what is not finite. `rows=False` leaves out the fields with one entry a row."""
         names = "version status reason model simpler alternative sigma threshold n_inliers standard_errors covariance"
-        names += " score iterations stopped_by" + " inliers residuals probabilities" * rows
-        kind = None if self.model is None else type(self.model).__name__
+        names += " score iterations stopped_by" + " inliers residuals probabilities noise" * rows
+        kind = None if self.model is None else self._stored.get("kind") or type(self.model).__name__
         return {"kind": kind} | {name: _plain(getattr(self, name)) for name in names.split()}
 
     def to_json(self, rows: bool = True) -> str:
         return json.dumps(self.to_dict(rows), allow_nan=False)
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Fit[Any]":
+        """The inverse of `to_json`. A user's own model comes back as a dict of its attributes."""
+        try:
+            return _restored(json.loads(text))
+        except (KeyError, TypeError, AttributeError, RecursionError) as cause:
+            raise ValueError(f"the text is not a stored result: {cause!r}") from cause
 
     def __repr__(self) -> str:
         lines = [f"{self.status}: {self.reason}" if self.reason else str(self.status)]
@@ -114,6 +137,42 @@ class Fit:
         if self.stopped_by:
             lines.append(f"{self.iterations} samples, stopped by {self.stopped_by}")
         return "Fit(" + "\n".join(lines).replace("\n", "\n    ") + ")"
+
+
+def _numbers(values: Any, missing: float) -> Any:
+    """JSON has null for what is not finite."""
+    return np.nan_to_num(np.array(values, float), nan=missing)
+
+
+def _restored(stored: dict[str, Any]) -> Fit[Any]:
+    if not 1 <= stored["version"] <= FORMAT_VERSION:
+        raise ValueError(f"the result has version {stored['version']}, and this release reads up to {FORMAT_VERSION}")
+
+    def model(name: str, kind: str | None) -> Any:
+        known, values = model_class(kind), stored[name]
+        ours = known is not None and values is not None and values.keys() >= set(known.parameters)
+        return known.from_dict(values) if known and ours else values
+
+    sigma, covariance = float(_numbers(stored["sigma"], math.nan)), stored["covariance"]
+    fit = Fit(
+        Status(stored["status"]),
+        stored["reason"],
+        model("model", stored["kind"]),
+        np.array(stored.get("inliers", ()), bool),
+        _numbers(stored.get("residuals", ()), math.inf),
+        sigma,
+        float(_numbers(stored["threshold"], math.nan)),
+        _scales=_numbers(stored["noise"], math.nan) / sigma if "noise" in stored else None,
+        _uncertainty=None if covariance is None else Uncertainty(None, _numbers(covariance, math.nan)),
+        simpler=model("simpler", "Rotation" if "R" in (stored["simpler"] or ()) else "Homography"),
+        alternative=model("alternative", stored["kind"]),
+        score=float(_numbers(stored["score"], -math.inf)),
+        iterations=stored["iterations"],
+        stopped_by=stored["stopped_by"],
+    )
+    fit._stored = {"kind": stored["kind"], "n_inliers": None if "inliers" in stored else stored["n_inliers"]}
+    fit.__dict__["probabilities"] = _numbers(stored.get("probabilities", ()), 0.0)
+    return fit
 
 
 def _plain(value: Any) -> Any:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sigmafree.calibration.priors import MOST_SHAPE, likeliest_prior, robust_prior
+from sigmafree.calibration.priors import MAX_SHAPE, likeliest_prior, robust_prior
 
 
 def test_the_robust_prior_ignores_a_wild_problem():
@@ -19,4 +19,4 @@ def test_the_likeliest_prior_is_scipys(shape, count, unit):
 
 
 def test_equal_variances_give_a_firm_but_finite_prior():
-    assert likeliest_prior([4.0] * 3) == pytest.approx((MOST_SHAPE, 4 * MOST_SHAPE))
+    assert likeliest_prior([4.0] * 3) == pytest.approx((MAX_SHAPE, 4 * MAX_SHAPE))

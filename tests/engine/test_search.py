@@ -9,7 +9,7 @@ import pytest
 from scenes import scene
 
 import sigmafree as sf
-from sigmafree.engine.stopping import clean_chance
+from sigmafree.core.stopping import clean_chance
 
 # Figure 1 of Fischler and Bolles 1981: the last point is a gross error.
 SEVEN_POINTS = np.array([[0, 0], [1, 1], [2, 2], [3, 2], [3, 3], [4, 4], [10, 2]])

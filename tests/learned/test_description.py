@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 import sigmafree as sf
-from sigmafree.api import pose_problem
+from sigmafree.api import make_problem
 from sigmafree.fitting.run import Run
-from sigmafree.learned.description import _padded, describe
+from sigmafree.samplers.learned.description import _padded, describe
 from sigmafree.learned.graph import nearest_rows
-from sigmafree.learned.motion import local_motion
+from sigmafree.samplers.learned.motion import local_motion
 from sigmafree.learned.scenes import two_views
 
 
 def described(model, *arrays, **options):
-    run = Run(*pose_problem(model, arrays, options))
+    run = Run(*make_problem(model, arrays, options))
     return describe(run.problem, run.working)
 
 

@@ -7,7 +7,7 @@ from own_models import CompiledCircle, PlainCircle
 
 import sigmafree as sf
 from sigmafree.learned import SamplingEnv
-from sigmafree.learned.episode import LAST, MEMBER, MEMORY, TIMES
+from sigmafree.samplers.learned.episode import LAST, MEMBER, MEMORY, TIMES
 from sigmafree.learned.generators import GENERATORS
 
 INLIERS = 40

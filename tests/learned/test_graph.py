@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sigmafree.learned.description import _padded
+from sigmafree.samplers.learned.description import _padded
 from sigmafree.learned.graph import NEIGHBOURS, SAME_POINT, crowding, nearest_rows
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sigmafree.learned.episode import MEMORY
+from sigmafree.samplers.learned.episode import MEMORY
 from sigmafree.learned.network import EdgeConv, Network, _flat, _nearest
 
 INPUTS = 12

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from sigmafree.learned.proposals import Tried, chances_of
+from sigmafree.samplers.learned.proposals import Tried, chances_of
 
 
 def state():

@@ -5,7 +5,7 @@ import pytest
 from scenes import NAMES, scene
 
 import sigmafree as sf
-from sigmafree.engine.interfaces import Geometry, solve
+from sigmafree.core.interfaces import Geometry, solve
 from sigmafree.engine.least_squares import Loss
 from sigmafree.fitting.options import Options
 from sigmafree.fitting.run import Run

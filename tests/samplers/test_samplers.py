@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import sigmafree as sf
-from sigmafree.engine.interfaces import Drawing, chance, draw
+from sigmafree.core.interfaces import Drawing, chance, draw
 from sigmafree.fitting.options import Options
 from sigmafree.fitting.run import Run
 from sigmafree.jit.arrays import IndexMatrix, RandomState, Vector

@@ -9,7 +9,7 @@ from sigmafree.calibration.noise import Unusable, WrongTruth, noise_of
 from sigmafree.calibration.priors import PRIORS
 from sigmafree.calibration.score import Calibration
 
-LEAST_PROBLEMS = 2
+MIN_PROBLEMS = 2
 
 
 class Evidence:
@@ -39,9 +39,9 @@ class Evidence:
         given, usable = len(self.sigmas), len(self.sigmas) - len(self.left_out)
         if len(self.wrong_truths) > usable:  # They share a mistake, which the rest have only hidden.
             raise ValueError(f"{len(self.wrong_truths)} of the {given} truths are wrong. {self.wrong_truths[0]}")
-        if usable < LEAST_PROBLEMS:
-            shortfall = f"a calibration needs {LEAST_PROBLEMS} usable problems, and has {usable} of {given}."
-            raise ValueError(" ".join([shortfall, *self.left_out[:LEAST_PROBLEMS]]))
+        if usable < MIN_PROBLEMS:
+            shortfall = f"a calibration needs {MIN_PROBLEMS} usable problems, and has {usable} of {given}."
+            raise ValueError(" ".join([shortfall, *self.left_out[:MIN_PROBLEMS]]))
         return Calibration.from_sigmas(self.sigmas, self.prior, self.model.__name__)
 
 

@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Sequence
 
 # Equal variances have no maximum of likelihood. At this shape the prior holds sigma to 7% either way.
-MOST_SHAPE = 50.0
-LEAST_SHAPE, SEARCH_STEPS = 1e-4, 60
+MAX_SHAPE = 50.0
+MIN_SHAPE, SEARCH_STEPS = 1e-4, 60
 
 
 def middle(scales: Sequence[float]) -> float:
@@ -28,7 +28,7 @@ def likeliest_prior(variances: Sequence[float]) -> tuple[float, float]:
         """At the best rate for the shape, less a constant. It is concave."""
         return shape * (math.log(shape) - 1 - spread) - math.lgamma(shape)
 
-    low, high = LEAST_SHAPE, MOST_SHAPE
+    low, high = MIN_SHAPE, MAX_SHAPE
     for _ in range(SEARCH_STEPS):
         third = (high / low) ** (1 / 3)
         low, high = (low * third, high) if likelihood(low * third) < likelihood(high / third) else (low, high / third)

@@ -13,7 +13,7 @@ from sigmafree.io.atomic import replacing
 from sigmafree.scores import ScaleFree
 
 FORMAT, VERSION = "sigmafree calibration", 1
-MOST_BYTES = 2**26  # Two million problems' sigmas.
+MAX_BYTES = 2**26  # Two million problems' sigmas.
 # Refined fits are about as good from half to twice this, so tuning it on a few problems' errors would gain little.
 WIDTH_IN_SIGMAS = 14.0
 
@@ -52,8 +52,8 @@ def _number(value: Any, name: str) -> float:
 
 
 def _parse(data: bytes) -> Calibration:
-    if len(data) > MOST_BYTES:
-        raise ValueError(f"it is over {MOST_BYTES:,} bytes long, so it is no calibration")
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is over {MAX_BYTES:,} bytes long, so it is no calibration")
     try:
         stored = json.loads(data, parse_int=float)
     except (ValueError, RecursionError) as cause:
@@ -77,7 +77,7 @@ def _parse(data: bytes) -> Calibration:
 def load(path: str | os.PathLike[str]) -> Calibration:
     """The score that `Calibration.save` or `sigmafree calibrate` wrote."""
     with Path(path).open("rb") as stream:
-        data = stream.read(MOST_BYTES + 1)
+        data = stream.read(MAX_BYTES + 1)
     try:
         return _parse(data)
     except ValueError as cause:

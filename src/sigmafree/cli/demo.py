@@ -10,7 +10,7 @@ from sigmafree.cli.progress import working
 from sigmafree.extras import require
 
 # The demo passes if the true correspondences lie within a pixel, and so many of the true matches are kept.
-MOST_ERROR, LEAST_RECALL = 1.0, 0.9
+MAX_ERROR, MIN_RECALL = 1.0, 0.9
 
 
 def _check(fit: Any, x1: Any, x2: Any, disparity: Any) -> bool:
@@ -20,12 +20,12 @@ def _check(fit: Any, x1: Any, x2: Any, disparity: Any) -> bool:
     y, x = np.nonzero(np.isfinite(disparity))
     error = fit.model.residuals(np.c_[x, y], np.c_[x - disparity[y, x], y]).mean()
     column, row = np.rint(x1).astype(int).T
-    correct = np.hypot(x1[:, 0] - disparity[row, column] - x2[:, 0], x1[:, 1] - x2[:, 1]) < MOST_ERROR
+    correct = np.hypot(x1[:, 0] - disparity[row, column] - x2[:, 0], x1[:, 1] - x2[:, 1]) < MAX_ERROR
     recall = fit.inliers[correct].mean()
     print("Against the ground-truth disparity:")
     print(f"  {len(x):,} true correspondences lie {error:.2f} px from the model on average")
     print(f"  {recall:.1%} of the {correct.sum():,} correct matches are inliers")
-    return bool(error < MOST_ERROR and recall > LEAST_RECALL)
+    return bool(error < MAX_ERROR and recall > MIN_RECALL)
 
 
 def demo(

@@ -10,7 +10,7 @@ import numpy as np
 from sigmafree.cli import printable
 from sigmafree.result import Fit
 
-MOST_DIGITS = 10
+MAX_DIGITS = 10
 
 
 def _with_error(value: float, error: float) -> str:
@@ -18,8 +18,8 @@ def _with_error(value: float, error: float) -> str:
     if not (0 < error < math.inf and math.isfinite(value)):
         return f"{value:.6g}"
     decimals = 1 - math.floor(math.log10(error))
-    if decimals > MOST_DIGITS or max(abs(value), error) > 10**MOST_DIGITS:
-        return f"{value:.{MOST_DIGITS}g} +/- {error:.1e}"
+    if decimals > MAX_DIGITS or max(abs(value), error) > 10**MAX_DIGITS:
+        return f"{value:.{MAX_DIGITS}g} +/- {error:.1e}"
     return f"{value:.{max(decimals, 0)}f} +/- {error:.{max(decimals, 0)}f}"
 
 

@@ -1,10 +1,10 @@
-"""Kernels that hand the work to Python. `constants[0]` is the handle of the object that does it."""
+"""Kernels that hand the work to Python. `constants[HANDLE]` is the handle of the object that does it."""
 
 import math
 
 from numba import objmode
 
-from sigmafree.fitting.callbacks import call
+from sigmafree.core.callbacks import call
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Tensor, Vector
 from sigmafree.jit.compile import callback, helper
@@ -12,6 +12,7 @@ from sigmafree.jit.lanes import WIDTH
 
 # A call into Python costs as much as this many packs of NumPy, so the first call measures them all.
 LEAD = 64
+HANDLE = 0
 
 
 @helper
@@ -25,39 +26,39 @@ def _unpadded(rows: Matrix, stop: int) -> int:
 @callback
 def solve(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     with objmode(found="int64"):
-        found = call(constants[0], "solve", rows, samples, models)
+        found = call(constants[HANDLE], "solve", rows, samples, models)
     return found
 
 
 @callback
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     if start and stop <= LEAD:
         return
     first, end = start * WIDTH, _unpadded(rows, max(stop, LEAD))
     fill(squares[end : max(stop, LEAD) * WIDTH], math.inf)
-    handle, number, address = constants[0], model[0], rows.ctypes.data
+    handle, number, address = constants[HANDLE], model[0], rows.ctypes.data
     if first < end:
         with objmode():
-            call(handle, "measure", number, address, rows, first, end, squares)
+            call(handle, "squared_residuals", number, address, rows, first, end, squares)
 
 
 @callback
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     first, end = start * WIDTH, _unpadded(rows, stop)
     fill(out[0, 0, end - first :], math.inf)
-    handle, number = constants[0], model[0]
+    handle, number = constants[HANDLE], model[0]
     with objmode():
-        call(handle, "linearise", number, rows, first, end, out)
+        call(handle, "jacobian", number, rows, first, end, out)
 
 
 @callback
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     with objmode():
-        moved[0] = call(constants[0], "step", model[0], delta)
+        moved[0] = call(constants[HANDLE], "retract", model[0], delta)
 
 
 @callback
 def refit(model: Vector, constants: Vector, rows: Matrix, weights: Vector, moved: Vector) -> bool:
     with objmode():
-        moved[0] = call(constants[0], "refit", rows, weights)
+        moved[0] = call(constants[HANDLE], "refit", rows, weights)
     return bool(moved[0] >= 0)

@@ -1,18 +1,18 @@
 """A user's model with Numba kernels. The engine's vector is the model's `parameters`."""
 
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from sigmafree.custom.problem import NUDGE, CustomProblem, is_valid
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import Kernels, Solver
+from sigmafree.custom.probe import NUDGE, UserModel, is_valid
 from sigmafree.jit.algebra import copy
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Tensor, Vector
 from sigmafree.jit.compile import Kernel, inlined, stage
 from sigmafree.jit.lanes import WIDTH, stack_floats
-from sigmafree.models.linear import step
-from sigmafree.models.problem import geometry_of
+from sigmafree.models.linear import retract
 
 
 @cache
@@ -37,7 +37,9 @@ def _kernels(solver: Any, residual: Any, m: int, columns: int, size: int, dim: i
         return found
 
     @stage
-    def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+    def squared_residuals(
+        model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector
+    ) -> None:
         parameters, row = stack_floats(size), stack_floats(columns)  # Local copies let the loop vectorise.
         for k in range(size):
             parameters[k] = model[k]
@@ -48,7 +50,7 @@ def _kernels(solver: Any, residual: Any, m: int, columns: int, size: int, dim: i
             squares[np.uint64(i)] = square
 
     @stage
-    def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+    def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
         parameters, row, largest = stack_floats(size), stack_floats(columns), 0.0
         for k in range(size):
             largest = max(largest, abs(model[k]))
@@ -61,26 +63,24 @@ def _kernels(solver: Any, residual: Any, m: int, columns: int, size: int, dim: i
                 for c in range(dim):
                     out[k, c, i] = (errors[c] - out[0, c, i]) / nudge if k else errors[c]
 
-    return solve, measure, linearise, step
+    return solve, squared_residuals, jacobian, retract
 
 
-class CompiledProblem(CustomProblem):
-    @cached_property
-    def geometry(self) -> Geometry:
-        kind, size = self.kind, np.size(self.example.parameters)  # type: ignore[attr-defined]
-        kernels = _kernels(kind.solve_kernel, kind.residual_kernel, kind.sample_size, len(self.table), size, self.dim)
-        solutions = getattr(kind, "solutions", 1)
-        geometry = geometry_of(
-            kernels, sample_size=kind.sample_size, solutions=solutions, size=size, dim=self.dim, dof=size
-        )
-        return geometry._replace(dof=self.dof)
-
-    def decode(self, vector: Vector) -> Any:
-        return self.kind.from_parameters(vector.copy())
-
-    def encode(self, model: Any) -> Vector:
-        return np.array(model.parameters, float).ravel()
-
-    @property
-    def validity(self) -> Any:  # type: ignore[override]
-        return is_valid if hasattr(self.kind, "is_valid") else None
+def compiled_problem(user: UserModel) -> Problem:
+    kind, size = user.kind, np.size(user.example.parameters)  # type: ignore[attr-defined]
+    solver, *others = _kernels(kind.solve_kernel, kind.residual_kernel, kind.sample_size, user.columns, size, user.dim)
+    kernels = Kernels(
+        Solver(solver, kind.sample_size, getattr(kind, "solutions", 1)),
+        *others,
+        size,
+        user.dim,
+        user.dof,
+        (user.dim, size),
+        tuple(range(size)),
+    )  # type: ignore[call-arg]
+    return user.problem(
+        kernels,
+        lambda model: np.array(model.parameters, float).ravel(),
+        lambda vector: kind.from_parameters(vector.copy()),
+        validity=is_valid if hasattr(kind, "is_valid") else None,
+    )

@@ -1,18 +1,17 @@
 """A user's model in plain NumPy. The engine's vector is just the model's number in a list."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigmafree.core.callbacks import handle_of
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import Kernels, Solver
 from sigmafree.custom import bridge
-from sigmafree.custom.problem import NUDGE, CustomProblem, is_valid
-from sigmafree.engine.interfaces import Geometry
-from sigmafree.fitting.callbacks import handle_of
+from sigmafree.custom.probe import NUDGE, UserModel, is_valid
 from sigmafree.jit.arrays import Array, IndexMatrix, Matrix, Tensor, Vector
-from sigmafree.models.problem import geometry_of
 
-MOST_SOLUTIONS = 64
+MAX_SOLUTIONS = 64
 BLOCK = 1024  # Packs linearised in one call, whose own cost then hardly counts.
 
 
@@ -22,35 +21,34 @@ class Entry(NamedTuple):
     branch: int = 0
 
 
-class InterpretedProblem(CustomProblem):
+class Interpreter:
     """Refinement moves the model's `parameters` if it has them, or else calls its `least_squares`.
 
     A model with neither is refined through its solver: the sample's coordinates are its parameters.
     """
 
-    def __init__(self, kind: Any, arrays: tuple[Any, ...]) -> None:
-        super().__init__(kind, arrays)
+    def __init__(self, user: UserModel) -> None:
+        self.user, self.kind = user, user.kind
         self.entries: list[Entry] = []
-        self.parametrised = self.has_covariance = hasattr(kind, "from_parameters")
-        self.refits = hasattr(kind, "least_squares") and not self.parametrised
+        self.parametrised = hasattr(self.kind, "from_parameters")
+        self.refits = hasattr(self.kind, "least_squares") and not self.parametrised
         self._block: tuple[tuple[int, ...], list[Array]] = ((), [])
         self._nudged: tuple[float, list[tuple[Any, float]]] = (-1, [])
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        directions = 0 if self.refits else self.kind.sample_size * len(self.table)
-        if self.parametrised and self.example is not None:
-            directions = np.size(self.example.parameters)
-        kernels = bridge.solve, bridge.measure, bridge.linearise, bridge.step
-        geometry = geometry_of(kernels, sample_size=self.kind.sample_size, size=1, dim=self.dim, dof=directions)
-        refit = bridge.refit.address if self.refits else 0
-        return geometry._replace(
-            refit=refit, block=BLOCK, solutions=MOST_SOLUTIONS, dof=self.dof, constants=np.array([handle_of(self)])
+    def problem(self) -> Problem:
+        user, refit = self.user, bridge.refit if self.refits else None
+        directions = 0 if self.refits else self.kind.sample_size * user.columns
+        if self.parametrised and user.example is not None:
+            directions = np.size(user.example.parameters)
+        solver, sizes = (
+            Solver(bridge.solve, self.kind.sample_size, MAX_SOLUTIONS),
+            (1, user.dim, user.dof, (user.dim, directions), tuple(range(directions))),
         )
-
-    def release(self) -> None:
-        super().release()
-        self._block = (), []
+        kernels = Kernels(
+            solver, bridge.squared_residuals, bridge.jacobian, bridge.retract, *sizes, refit=refit, block=BLOCK
+        )
+        constants = np.array([handle_of(self)])
+        return user.problem(kernels, self.encode, self.decode, constants=lambda frame: constants)
 
     def _number(self, entry: Entry) -> int:
         self.entries.append(entry)
@@ -65,20 +63,22 @@ class InterpretedProblem(CustomProblem):
     def solve(self, rows: Matrix, samples: IndexMatrix, models: Matrix) -> int:
         first = len(self.entries)
         batch = rows.take(samples.T, axis=1)
-        for sample, *arrays in zip(batch.transpose(2, 0, 1), *self.arrays(batch), strict=True):
-            found = self.models_of(arrays)
-            if len(found) > MOST_SOLUTIONS:
-                raise ValueError(f"{self.noun}.from_sample gave {len(found)} models; the limit is {MOST_SOLUTIONS}")
+        for sample, *arrays in zip(batch.transpose(2, 0, 1), *self.user.arrays(batch), strict=True):
+            found = self.user.models_of(arrays)
+            if len(found) > MAX_SOLUTIONS:
+                raise ValueError(f"{self.user.noun}.from_sample gave {len(found)} models; the limit is {MAX_SOLUTIONS}")
             self.entries += [Entry(model, sample, branch) for branch, model in enumerate(found)]
         count = len(self.entries) - first
         models[:count, 0] = range(first, first + count)
         return count
 
-    def measure(self, number: float, address: int, rows: Matrix, first: int, end: int, squares: Vector) -> None:
+    def squared_residuals(
+        self, number: float, address: int, rows: Matrix, first: int, end: int, squares: Vector
+    ) -> None:
         # Most hypotheses see only the first block. Its views hold their memory, so an address cannot be reused.
         if self._block[0] != (key := (address, first, end)):
-            self._block = key, self.arrays(rows[:, first:end])
-        errors = self.errors(self.entries[int(number)].model, self._block[1])
+            self._block = key, self.user.arrays(rows[:, first:end])
+        errors = self.user.errors(self.entries[int(number)].model, self._block[1])
         if len(errors) == 1:
             np.square(errors[0], out=squares[first:end], dtype=float)
         else:
@@ -93,7 +93,7 @@ class InterpretedProblem(CustomProblem):
         if entry.sample is None:
             return entry
         sample = entry.sample + delta.reshape(entry.sample.shape)
-        models = self.models_of(self.arrays(sample))
+        models = self.user.models_of(self.user.arrays(sample))
         return Entry(models[entry.branch], sample, entry.branch) if entry.branch < len(models) else entry
 
     def _neighbours(self, number: float) -> list[tuple[Any, float]]:
@@ -104,24 +104,24 @@ class InterpretedProblem(CustomProblem):
                 sizes = np.abs(np.ravel(entry.model.parameters))
                 sizes = np.maximum(sizes, 1e-3 * sizes.max() or 1.0)
             else:
-                sizes = np.repeat(self.frame[3] + 1e-3 * np.abs(self.frame[2]), self.kind.sample_size)
+                sizes = np.repeat(self.user.sizes, self.kind.sample_size)
             nudged = [(self._moved(entry, delta).model, delta.sum()) for delta in np.diag(NUDGE * sizes)]
             self._nudged = number, nudged
         return self._nudged[1]
 
-    def linearise(self, number: float, rows: Matrix, first: int, end: int, out: Tensor) -> None:
-        arrays = self.arrays(rows[:, first:end])
-        out[0, :, : end - first] = errors = self.errors(self.entries[int(number)].model, arrays)
+    def jacobian(self, number: float, rows: Matrix, first: int, end: int, out: Tensor) -> None:
+        arrays = self.user.arrays(rows[:, first:end])
+        out[0, :, : end - first] = errors = self.user.errors(self.entries[int(number)].model, arrays)
         for direction, (model, nudge) in enumerate(() if self.refits else self._neighbours(number)):
             with np.errstate(invalid="ignore"):
-                out[1 + direction, :, : end - first] = (self.errors(model, arrays) - errors) / nudge
+                out[1 + direction, :, : end - first] = (self.user.errors(model, arrays) - errors) / nudge
 
-    def step(self, number: float, delta: Vector) -> int:
+    def retract(self, number: float, delta: Vector) -> int:
         return self._number(self._moved(self.entries[int(number)], delta))
 
     def refit(self, rows: Matrix, weights: Vector) -> int:
         used = weights.nonzero()[0]
         if len(used) < self.kind.sample_size:
             return -1
-        model = self.kind.least_squares(*self.arrays(rows.take(used, axis=1)), weights[used])
+        model = self.kind.least_squares(*self.user.arrays(rows.take(used, axis=1)), weights[used])
         return self._number(Entry(model)) if model is not None and is_valid(model) else -1

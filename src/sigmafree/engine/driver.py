@@ -2,49 +2,62 @@
 
 import math
 import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Drawing, Evaluation, Geometry, Rows, Scoring
-from sigmafree.engine.search import Budget, Progress, search
+from sigmafree.core.interfaces import Drawing, Evaluation, Geometry, Rows, Scoring
+from sigmafree.core.progress import NOTHING, Progress, SearchState
+from sigmafree.engine.search import Budget, search
 from sigmafree.jit.arrays import RandomState, Vector
 
-NOTHING = Evaluation(-math.inf, 0.0, 0.0)
 SLICE = 4_000_000  # Work between returns to Python, in rows measured: a few milliseconds.
 QUICK = 0.002  # Seconds.
 
 
-class Search:
-    def __init__(self, geometry: Geometry, rows: Rows, scoring: Scoring, drawing: Drawing, random: RandomState) -> None:
-        self.parts, self.random = (geometry, rows, scoring, drawing), random
-        self.kept = np.zeros((2, geometry.size))
-        self.progress = Progress(0, math.inf, scoring.width, 0.0, NOTHING)
+class SearchResult(NamedTuple):
+    vector: Vector | None
+    evaluation: Evaluation
+    width: float
+    iterations: int
+    stopped_by: str
 
-    @property
-    def best(self) -> Vector | None:
-        return None if self.progress.best.value == -math.inf else self.kept[0].copy()
 
-    def rescore(self, scoring: Scoring) -> list[Vector]:
-        """Go on with another scoring. Returns the best model so far, which must be tried again."""
-        geometry, rows, _, drawing = self.parts
-        best, self.parts = self.best, (geometry, rows, scoring, drawing)
-        self.progress = self.progress._replace(needed=math.inf, best=NOTHING)
-        return [] if best is None else [best]
+def new_state(geometry: Geometry, width: float) -> SearchState:
+    return SearchState(np.zeros((2, geometry.size)), Progress(0, math.inf, width, 0.0, NOTHING))
 
-    def run(self, budget: Budget, guesses: list[Vector], deadline: float = math.inf) -> str:
-        """Try `guesses`, then draw until the budget ends. Returns what ended it."""
-        first = np.array(guesses, float) if guesses else self.kept[:0]
-        # The cost of a user's code is unknown, so under a time limit slices start small, and grow while quick.
-        work, before = SLICE if deadline == math.inf else 1, time.perf_counter()
-        while True:
-            *state, value, cut, scale = search.run(
-                *self.parts, budget, self.progress, self.random, first, self.kept, work
-            )
-            self.progress = progress = Progress(*state, Evaluation(value, cut, scale))  # type: ignore[call-arg, arg-type]
-            if progress.iterations >= max(progress.needed, budget.least):
-                return "confidence"
-            if progress.iterations >= budget.iterations:
-                return "iterations"
-            if (now := time.perf_counter()) >= deadline:
-                return "time"
-            first, work, before = self.kept[:0], min(4 * work, SLICE) if now - before < QUICK else work, now
+
+def run_search(
+    geometry: Geometry,
+    rows: Rows,
+    scoring: Scoring,
+    drawing: Drawing,
+    budget: Budget,
+    random: RandomState,
+    guesses: Sequence[Vector] = (),
+    deadline: float = math.inf,
+    state: SearchState | None = None,
+) -> SearchResult:
+    """Try `guesses`, then draw until the budget ends. It goes on from `state`, and keeps that current."""
+    state = state or new_state(geometry, scoring.width)
+    first = np.array(guesses, float) if guesses else state.kept[:0]
+    # The cost of a user's code is unknown, so under a time limit slices start small, and grow while quick.
+    work, before, stopped_by = SLICE if deadline == math.inf else 1, time.perf_counter(), None
+    while not stopped_by:
+        iterations, needed, width, record, *best = search.run(
+            geometry, rows, scoring, drawing, budget, state.progress, random, first, state.kept, work
+        )
+        state.progress = Progress(iterations, needed, width, record, Evaluation(*best))
+        if iterations >= max(needed, budget.least):
+            stopped_by = "confidence"
+        elif iterations >= budget.iterations:
+            stopped_by = "iterations"
+        elif (now := time.perf_counter()) >= deadline:
+            stopped_by = "time"
+        else:
+            first, work, before = state.kept[:0], min(4 * work, SLICE) if now - before < QUICK else work, now
+    found = state.progress.best
+    return SearchResult(
+        None if found.value == -math.inf else state.kept[0].copy(), found, width, iterations, stopped_by
+    )

@@ -1,30 +1,21 @@
 """The one Levenberg-Marquardt, on a robust loss."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Geometry, Rows, admits, linearise, refit, step
+from sigmafree.core.interfaces import Geometry, Rows, admits, jacobian, refit, retract
+from sigmafree.core.loss import Loss, penalise, square_at
 from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
-from sigmafree.jit.compile import allocating, helper, inlined
-from sigmafree.jit.lanes import WIDTH, Lanes, maximum, minimum, packs, splat, sqrt, total, where
+from sigmafree.jit.compile import allocating, helper
+from sigmafree.jit.lanes import WIDTH, maximum, minimum, packs, splat, sqrt, total, where
 
-LEAST_DAMPING, FIRST_DAMPING = 1e-10, 1e-4
+MIN_DAMPING, FIRST_DAMPING = 1e-10, 1e-4
 GAUGE_DAMPING = 1e-5  # For models with more parameters than degrees of freedom, whose spare directions must stay still.
 CONVERGED = 0.1  # Stop at a step of a third of a standard error.
-MOST_BOOST = 2.0
-
-
-class Loss(NamedTuple):
-    """A weight of (1 + r^2 / width^2)^(-5/4), lowered to end at `cut`. An infinite width gives least squares.
-
-    Its tails are nearly Cauchy's, as real noise asks, and its cost needs only square roots.
-    """
-
-    width: float
-    cut: float
+MAX_BOOST = 2.0
 
 
 class Workspace(NamedTuple):
@@ -54,44 +45,23 @@ def workspace(geometry: Geometry, length: int) -> Workspace:
     )
 
 
-@inlined
-def square_at(terms: Any, dim: int, j: int) -> Lanes:
-    square = splat(0.0)
-    for c in range(dim):
-        square += terms[0, c, j] * terms[0, c, j]
-    return square
-
-
-@inlined
-def penalise(loss: Loss, square: Lanes, dim: int) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """A squared residual's cost, weight and curvature; and itself, made finite."""
-    rate, limit = 1.0 / (loss.width * loss.width), loss.cut * loss.cut
-    inside = square < limit
-    square = where(inside, square, limit if limit < math.inf else 0.0)
-    if not rate:
-        return square, where(inside, 1.0, 0.0), where(inside, 1.0, 0.0), square
-    last = 1.0 / (1.0 + rate * limit)
-    least, fall = last * sqrt(sqrt(last)), 1.0 / (1.0 + square * rate)
-    root = sqrt(sqrt(fall))
-    weight = where(inside, maximum(fall * root - least, 0.0), 0.0)
-    curvature = where(inside, weight - fall * root * (1.0 - fall) * (2.5 / dim), 0.0)
-    return (1.0 - root) * (4.0 / rate) - square * least, weight, curvature, square
-
-
 @helper
-def _reweight(geometry: Geometry, terms: Tensor, weights: Vector, loss: Loss, robust: Vector) -> Sums:
+def _reweight(
+    geometry: Geometry, terms: Tensor, weights: Vector, precisions: Vector, loss: Loss, robust: Vector
+) -> Sums:
     """Scale a block of residuals and derivatives by the roots of their weights."""
     lanes, priors, kept = packs(terms), packs(weights), packs(robust)
+    factors = packs(precisions)
     cost = weight = curvature = spread = splat(0.0)
     for j in range(len(priors)):
-        penalty, w, bent, square = penalise(loss, square_at(lanes, geometry.dim, j), geometry.dim)
+        penalty, w, bent, square = penalise(loss, square_at(lanes, geometry.dim, j) * factors[j], geometry.dim)
         w *= priors[j]
         cost += priors[j] * penalty
         weight += w
         curvature += priors[j] * bent
         spread += w * w * square
-        kept[j] = w
-        root = sqrt(w)
+        kept[j] = w * factors[j]
+        root = sqrt(kept[j])
         for k in range(len(lanes)):
             for c in range(geometry.dim):
                 lanes[k, c, j] = where(w > 0.0, lanes[k, c, j] * root, 0.0)
@@ -126,9 +96,10 @@ def normal_equations(
     cost = weight = curvature = spread = 0.0
     for start in range(0, pack_count(rows.length), geometry.block):
         stop = min(start + geometry.block, pack_count(rows.length))
-        linearise(geometry.linearise, model, geometry.constants, rows.values, start, stop, terms)
+        jacobian(geometry.jacobian, model, geometry.constants, rows.values, start, stop, terms)
         kept = robust[start * WIDTH :] if geometry.refit else robust
-        sums = _reweight(geometry, terms, rows.weights[start * WIDTH : stop * WIDTH], loss, kept)
+        weights, precisions = rows.weights[start * WIDTH : stop * WIDTH], rows.precisions[start * WIDTH :]
+        sums = _reweight(geometry, terms, weights, precisions, loss, kept)
         _accumulate(geometry, terms, stop - start, system)
         cost, weight = cost + sums.cost, weight + sums.weight
         curvature, spread = curvature + sums.curvature, spread + sums.spread
@@ -162,7 +133,7 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
     terms, system, trial_system, factor = work.terms, work.systems[0], work.systems[1], work.systems[2]
     delta, trial, robust = work.delta, work.trial, work.robust
     fill(delta, 0.0)
-    least = GAUGE_DAMPING if len(geometry.free) > geometry.dof else LEAST_DAMPING
+    least = GAUGE_DAMPING if len(geometry.free) > geometry.dof else MIN_DAMPING
     sums, damping = Sums(math.inf, 0.0, 0.0, 0.0), least
     copy(model, trial)
     for iteration in range(iterations + 1):
@@ -184,10 +155,10 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
             continue
         damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, FIRST_DAMPING)
         # Reweighting alone creeps: it overstates the Hessian by this ratio.
-        boost = sums.weight / maximum(sums.curvature, sums.weight / MOST_BOOST) if better else 1.0
+        boost = sums.weight / maximum(sums.curvature, sums.weight / MAX_BOOST) if better else 1.0
         if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > CONVERGED * sums.spread:
             return
-        step(geometry.step, model, geometry.constants, delta, trial)
+        retract(geometry.retract, model, geometry.constants, delta, trial)
 
 
 @helper
@@ -195,10 +166,10 @@ def limit_leverage(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, mo
     """Lower the weights of rows whose leverage is over `most` times the average (Mallows 1975)."""
     factor, free, lanes, weights = work.systems[2], geometry.free, packs(work.terms), packs(rows.weights)
     sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, work.systems[0])
-    _descend(geometry, work.systems[0], LEAST_DAMPING, 1.0, factor, work.delta)
+    _descend(geometry, work.systems[0], MIN_DAMPING, 1.0, factor, work.delta)
     for start in range(0, pack_count(rows.length), geometry.block):
         stop = min(start + geometry.block, pack_count(rows.length))
-        linearise(geometry.linearise, model, geometry.constants, rows.values, start, stop, work.terms)
+        jacobian(geometry.jacobian, model, geometry.constants, rows.values, start, stop, work.terms)
         for j in range(stop - start):
             leverage = splat(0.0)
             for c in range(geometry.dim):
@@ -208,4 +179,5 @@ def limit_leverage(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, mo
                         value -= factor[a, b] * lanes[1 + free[b], c, j]
                     lanes[1 + free[a], c, j] = value = value * factor[a, a]
                     leverage += value * value
+            leverage *= packs(rows.precisions)[start + j]
             weights[start + j] *= minimum(most * geometry.dof / (sums.weight * leverage), 1.0)

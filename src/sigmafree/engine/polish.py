@@ -1,89 +1,128 @@
-"""The final fit: the model and its noise in turn, on the loss that suits the residuals."""
+"""The final fit: the noise and the model in turn, on the loss that the noise calls for."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Geometry, Rows, measure
-from sigmafree.engine.least_squares import Loss, limit_leverage, minimise, penalise, workspace
+from sigmafree.core.interfaces import Geometry, Rows, squared_residuals
+from sigmafree.core.loss import Loss
+from sigmafree.data.working_set import Data
+from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
 from sigmafree.engine.subsets import gather_near, room_for
-from sigmafree.jit.algebra import pack_count
+from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, stage
-from sigmafree.jit.lanes import maximum, minimum, packs, splat, total
-from sigmafree.verdict.noise import Noise, estimate_noise, quantum
+from sigmafree.jit.lanes import minimum
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.field import HIGHEST, SLOPES, Places, fit_field, places_of
+from sigmafree.verdict.noise import MAX_GROWTH, Noise, fit_noise, gaussian
 
-MOST_ROUNDS, STEPS = 10, 15
-MOST_LEVERAGE = 2.5
-# The losses on offer, in sigmas: each is half as wide as the last, and reaches further.
-WIDEST, NARROWEST, NEAREST_CUT, CUT_GROWTH = 6.4, 0.7, 4.5, 1.4
-# In units of the scale that the search saw, which is of the noise's core: the most that sigma can be, and the most
-# that the loss follows it, as heavy tails inflate sigma.
-MOST_NOISE, MOST_CORE = 5.0, 1.5
+MAX_ROUNDS, STEPS = 10, 15
+MAX_LEVERAGE = 2.5  # Times the average; set by AUC on real matches.
+
+
+class Start(NamedTuple):
+    scale: float  # Of the noise, roughly.
+    least: float  # The sigma that rounding alone would give.
+    threshold: float  # No row beyond it takes part.
+    refine: bool  # Without it the model stays as it is.
+    wide: bool  # Whether the scale covers all the noise, so that its unevenness can be seen at once.
 
 
 @helper
-def _best_loss(squares: Vector, weights: Vector, dim: int, dof: int, sigma: float, threshold: float) -> Loss:
-    """The loss whose estimate has the least variance: trimmed squares for Gaussian noise, long tails for real noise."""
-    residuals, priors = packs(squares), packs(weights)
-    best, least = Loss(0.0, 0.0), math.inf
-    width, cut = WIDEST * sigma, NEAREST_CUT * sigma
-    while width > NARROWEST * sigma:
-        loss = Loss(width, minimum(cut, threshold))
-        support = spread = curvature = splat(0.0)
-        for j in range(len(residuals)):
-            _, w, bent, square = penalise(loss, residuals[j], dim)
-            support += priors[j] * w
-            spread += priors[j] * priors[j] * w * w * square
-            curvature += priors[j] * bent
-        variance = total(spread) / maximum(total(curvature), 0.0) ** 2
-        variance *= total(support) / maximum(total(support) - dof / dim, 0.0)
-        # A narrower loss must win by more than the luck of a small sample. Once one has, near ties go to the next.
-        margin = (1.0 if best.width == WIDEST * sigma else 0.85) + 1.0 / math.sqrt(total(support))
-        if not best.width or variance * margin < least:
-            best, least = loss, variance
-        width, cut = 0.5 * width, CUT_GROWTH * cut
-    return best
+def _loss_for(noise: Noise, threshold: float) -> Loss:
+    """The nearest to the noise's own weights: Student's, times the probability of being an inlier."""
+    if noise.tails:
+        return Loss(noise.scale * math.sqrt(1.25 / noise.tails), minimum(1.2 * noise.cut, threshold))
+    if noise.odds < 0.003:  # The probability falls where there are hardly any rows.
+        return Loss(math.inf, minimum(noise.cut, threshold))
+    return Loss(6.0 * noise.scale, minimum(1.4 * noise.cut, threshold))
 
 
 @stage
-def polish(
-    geometry: Geometry,
-    rows: Rows,
-    counts: Vector,
-    model: Vector,
-    scale: float,
-    least: float,
-    extent: float,
-    threshold: float,
-    refine: bool,
-) -> tuple[float, float, float, float]:
-    """Refine `model` in place, from the noise `scale` that the search saw. Returns sigma, the odds and the loss.
-
-    `least` is the smallest noise that the numbers can resolve. No row beyond `threshold` takes part.
-    """
-    squares, room = np.empty(len(counts)), room_for(geometry, rows, rows.length)
-    noise, most, loss = Noise(scale, 0.01), MOST_NOISE * scale, Loss(0.0, 0.0)
-    for attempt in range(MOST_ROUNDS):
-        measure(geometry.measure, model, geometry.constants, rows.values, 0, pack_count(rows.length), squares)
-        last = noise.sigma
-        noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, noise, least, most, extent)
-        step = quantum(squares, noise.sigma, extent, room.rows.weights)
-        if step:
-            least, most, scale = step / math.sqrt(12.0), 5.0 * step, 2.0 * step
-            noise = estimate_noise(squares, counts, geometry.dim, geometry.dof, Noise(step, 0.01), least, most, extent)
-        if not refine or attempt == MOST_ROUNDS - 1 or (attempt >= 1 and abs(noise.sigma - last) < 0.1 * last):
+def _polish(
+    geometry: Geometry, given: Rows, counts: Vector, replicated: bool, places: Places, start: Start, model: Vector
+) -> tuple[Vector, Vector, Vector, Vector, tuple[float, float, float, float, float, float, float, float, float]]:
+    """Refine `model` in place. Returns the weights, precisions, standardised squares and field; the noise and the loss."""
+    n, padded, dim = given.length, len(given.weights), geometry.dim
+    rows = Rows(given.values, np.empty(padded), np.empty(padded), n)
+    raw, squares, copies, work = np.empty(padded), np.empty(padded), np.empty(padded), np.empty((2, padded))
+    field, room = np.empty(SLOPES + 2 * len(places.centre) + 1), room_for(geometry, rows, n)
+    fill(field, 0.0)
+    copy(given.precisions, rows.precisions)
+    for i in range(padded):
+        # The priors choose the model. In the final fit, a row's own residual says more than they do.
+        rows.weights[i] = math.sqrt(math.sqrt(given.weights[i]))
+        copies[i] = 0.0 if i >= n else counts[i] if replicated else 1.0
+    noise = gaussian(start.scale)
+    for attempt in range(MAX_ROUNDS):
+        squared_residuals(geometry.squared_residuals, model, geometry.constants, rows.values, 0, pack_count(n), raw)
+        last = noise.scale
+        # Until the model is refined, its own error looks like uneven noise.
+        uneven = (attempt > 0 or start.wide) and noise.scale > 4.0 * start.least
+        uneven = uneven and fit_field(
+            places, rows.values, raw, copies, given.precisions, dim, noise, field, rows.precisions, work
+        )
+        for i in range(padded):
+            squares[i] = raw[i] * rows.precisions[i]
+        noise = fit_noise(squares, copies, dim, geometry.dof, last, start.least, MAX_GROWTH * start.scale)
+        loss = _loss_for(noise, start.threshold)
+        if (
+            not start.refine
+            or attempt == MAX_ROUNDS - 1
+            or (attempt and not uneven and abs(noise.scale - last) < 0.1 * last)
+        ):
             break
-        core = maximum(minimum(noise.sigma, MOST_CORE * scale), least)
-        loss = _best_loss(squares, rows.weights, geometry.dim, geometry.dof, core, threshold)
-        near = Rows(room.rows.values, room.rows.weights, gather_near(rows, squares, loss.cut, room))
-        if geometry.supple:  # Or it bends to reach one outlier that lies near by chance.
-            limit_leverage(geometry, near, model, loss, MOST_LEVERAGE, room.work)
+        near = gather_near(rows, squares, loss.cut, room)
+        if geometry.high_leverage:  # Or it bends to reach one outlier that lies near by chance.
+            limit_leverage(geometry, near, model, loss, MAX_LEVERAGE, room.work)
         minimise(geometry, near, model, loss, STEPS, room.work)
-    return noise.sigma, noise.odds, loss.width, loss.cut
+    numbers = (
+        noise.sigma,
+        noise.scale,
+        noise.tails,
+        noise.freedom,
+        noise.support,
+        noise.odds,
+        noise.cut,
+        loss.width,
+        loss.cut,
+    )
+    return rows.weights, rows.precisions, squares[:n], field, numbers
+
+
+def polish(data: Data, vector: Vector, start: Start) -> Candidate:
+    vector, places = vector.copy(), places_of(data.spec, data.frame)
+    weights, precisions, squares, field, numbers = _polish.run(
+        data.geometry, data.rows, data.counts, data.spec.replicated, places, start, vector
+    )
+    noise, loss, rows = (
+        Noise(*numbers[:7]),
+        Loss(*numbers[7:]),
+        Rows(data.rows.values, weights, precisions, data.length),
+    )
+    inliers = squares <= noise.cut**2
+    return Candidate(
+        data,
+        vector,
+        noise,
+        field if field[HIGHEST] else None,
+        loss,
+        rows,
+        squares,
+        inliers,
+        int(np.count_nonzero(inliers)),
+    )
 
 
 @stage
-def refine(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int) -> None:
-    """Improve `model` in place on a given loss, with no copy of the rows."""
+def _refine(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int) -> None:
     minimise(geometry, rows, model, loss, iterations, workspace(geometry, rows.length))
+
+
+def refined(geometry: Geometry, rows: Rows, vector: Vector, loss: Loss, iterations: int) -> Vector:
+    """A better model on a given loss, with no copy of the rows."""
+    vector = vector.copy()
+    _refine.run(geometry, rows, vector, loss, iterations)
+    return vector

@@ -1,11 +1,11 @@
-"""The search loop: draw, solve, screen, optimise, score, and stop when more draws are unlikely to help."""
+"""The search loop: draw, solve, reject early, optimise, score, and stop when more draws are unlikely to help."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.engine.interfaces import (
+from sigmafree.core.interfaces import (
     Drawing,
     Evaluation,
     Geometry,
@@ -14,22 +14,24 @@ from sigmafree.engine.interfaces import (
     admits,
     chance,
     draw,
-    evaluate,
+    score_of,
     solve,
 )
-from sigmafree.engine.least_squares import Loss, minimise
-from sigmafree.engine.screen import is_news, promise
-from sigmafree.engine.stopping import clean_chance, draws_needed
+from sigmafree.core.loss import Loss
+from sigmafree.core.progress import Progress
+from sigmafree.core.stopping import clean_chance, draws_needed
+from sigmafree.engine.least_squares import minimise
+from sigmafree.engine.preemption import adds_inliers, preemptive_score
 from sigmafree.engine.subsets import Room, gather_near, room_for, select_near
 from sigmafree.engine.width import adapt_width
 from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum
-from sigmafree.verdict.significance import most_significant_band
+from sigmafree.verdict.significance import hypotheses_of, most_significant_band
 
 SAMPLE_WORK, OPTIMISATION_WORK = 200, 20_000  # In rows measured.
-CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the most credit so far.
+CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the best preemptive score so far.
 RISE = 1.002
 # Local optimisation is short and on few rows: many rough tries find better optima than a few exact ones.
 ROUNDS, STEPS, ROWS_PER_FREEDOM = 4, 4, 14
@@ -40,19 +42,9 @@ CLEARLY_SIGNIFICANT = -10.0  # The log NFA under which a model's inliers show ho
 class Budget(NamedTuple):
     iterations: int
     confidence: float
-    screen: bool  # Without it every hypothesis is scored in full.
+    preempt: bool  # Without it every hypothesis is scored in full.
     optimise: bool
     least: int = 0
-
-
-class Progress(NamedTuple):
-    """Where a search stands. It resumes from here with the same result as if it had not paused."""
-
-    iterations: int
-    needed: float
-    width: float
-    bar: float  # The most credit that an unoptimised model has earned.
-    best: Evaluation
 
 
 class Scratch(NamedTuple):
@@ -60,13 +52,6 @@ class Scratch(NamedTuple):
     sorting: Matrix
     before: Vector
     room: Room
-
-
-@helper
-def score_of(
-    geometry: Geometry, rows: Rows, scoring: Scoring, width: float, squares: Vector, work: Matrix
-) -> Evaluation:
-    return evaluate(scoring.evaluate, squares, rows.weights, geometry.dim, geometry.dof, width, scoring.settings, work)
 
 
 @helper
@@ -82,13 +67,12 @@ def _optimise(
         scale = last.scale if last.value > -math.inf else 0.3 * reach
         loss = Loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
         copy(model, scratch.before)
-        count = gather_near(rows, squares, loss.cut, room)
-        minimise(geometry, Rows(room.rows.values, room.rows.weights, count), model, loss, steps, room.work)
-        promise(geometry, rows, model, reach, 0.0, squares)
+        minimise(geometry, gather_near(rows, squares, loss.cut, room), model, loss, steps, room.work)
+        preemptive_score(geometry, rows, model, reach, 0.0, squares)
         found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
         if found.value < last.value:
             copy(scratch.before, model)
-            promise(geometry, rows, model, reach, 0.0, squares)
+            preemptive_score(geometry, rows, model, reach, 0.0, squares)
             return last
         # Gains shrink from one round to the next: stop if three times the last would neither win nor matter.
         if found.value + 3.0 * (found.value - last.value) < maximum(rival, found.value * 1.02):
@@ -109,7 +93,7 @@ def _adopt(
 ) -> tuple[float, float, Evaluation]:
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
-    band = most_significant_band(geometry, squares, scoring.extent, squares[:0], False)
+    band = most_significant_band(hypotheses_of(geometry), squares, scoring.extent, squares[:0], False)
     if scoring.least_width:
         width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
     if drawing.chance and band.log_nfa < CLEARLY_SIGNIFICANT:
@@ -140,10 +124,10 @@ def search(
     solver_work = np.empty((m, (m + 1) * WIDTH))
     squares, room = np.empty(padded), room_for(geometry, rows, ROWS_PER_FREEDOM * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
-    iterations, needed, width, bar, best = progress
+    iterations, needed, width, record, best = progress
     leading, lead, weight, work = np.empty(padded), -1.0, 0.0, 0
     if best.value > -math.inf:
-        lead = promise(geometry, rows, kept[0], scoring.reach * width, 0.0, leading)
+        lead = preemptive_score(geometry, rows, kept[0], scoring.reach * width, 0.0, leading)
     for i in range(rows.length):
         weight += rows.weights[i]
 
@@ -153,20 +137,22 @@ def search(
             model = hypotheses[h]
             if geometry.admits and not admits(geometry.admits, model, geometry.limits):
                 continue
-            pace = CONTENDER * bar if budget.screen and not guessing else 0.0
-            credit = promise(geometry, rows, model, scoring.reach * width, pace / weight, squares)
-            work += SAMPLE_WORK + (rows.length if credit >= 0.0 else rows.length // 16)
-            if credit < pace:
+            bound = CONTENDER * record if budget.preempt and not guessing else 0.0
+            preemptive = preemptive_score(geometry, rows, model, scoring.reach * width, bound / weight, squares)
+            work += SAMPLE_WORK + (rows.length if preemptive >= 0.0 else rows.length // 16)
+            if preemptive < bound:
                 continue
-            if credit > bar and not guessing:
-                bar = credit
+            if preemptive > record and not guessing:
+                record = preemptive
                 copy(model, kept[1])
             if budget.optimise:
-                known = not guessing and credit <= lead
-                if known and not is_news(rows.weights, squares, leading, scoring.reach * width, geometry.supple):
+                known = not guessing and preemptive <= lead
+                if known and not adds_inliers(
+                    rows.weights, squares, leading, scoring.reach * width, geometry.high_leverage
+                ):
                     continue
                 found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
-                bar *= RISE  # Or on noise, where many are nearly as good as the best, all would be optimised.
+                record *= RISE  # Or on noise, where many are nearly as good as the best, all would be optimised.
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:
                 found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
@@ -174,11 +160,11 @@ def search(
                 copy(model, kept[0])
                 before = width
                 needed, width, best = _adopt(geometry, rows, scoring, drawing, budget.confidence, width, found, scratch)
-                lead = promise(geometry, rows, model, scoring.reach * width, 0.0, leading)
-                if width != before and bar > 0.0:
-                    bar = promise(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
+                lead = preemptive_score(geometry, rows, model, scoring.reach * width, 0.0, leading)
+                if width != before and record > 0.0:
+                    record = preemptive_score(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
         if (iterations >= needed and iterations >= budget.least) or iterations >= budget.iterations or work > most_work:
-            return iterations, needed, width, bar, best.value, best.cut, best.scale
+            return iterations, needed, width, record, best.value, best.cut, best.scale
         batch = samples[: min(WIDTH, budget.iterations - iterations)]
         draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)
         hypotheses = models[: solve(geometry.solve, rows.values, batch, geometry.constants, solver_work, models)]

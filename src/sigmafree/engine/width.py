@@ -6,52 +6,23 @@ share of the half-width, so growth would never end: it is bounded by the band in
 
 import math
 
-from sigmafree.engine.interfaces import Evaluation, Geometry, Rows, Scoring, evaluate
+from sigmafree.core.interfaces import Evaluation, Geometry, Rows, Scoring
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.jit.sorting import select
-from sigmafree.verdict.significance import Band, most_significant_band
+from sigmafree.scores.width import settle_width, width_in_scales
+from sigmafree.verdict.significance import Band, hypotheses_of, most_significant_band
 
-MOST_NOISE = 0.05  # Of the extent. Any wider, and a model that fits nothing would claim every row.
-MOST_STEPS = 60
+MAX_NOISE = 0.05  # Of the extent. Any wider, and a model that fits nothing would claim every row.
 CORE_LOG_NFA = -5.0
 CLUMP, CROWD = 0.6, 0.2  # A clump holds less than this share of a band, which holds more than this share of the rows.
 
 
 @helper
-def width_in_scales(dim: int) -> float:
-    """On flat residuals the scale is 0.18, 0.29 or 0.35 half-widths, so these about double the half-width a step."""
-    return 12.5 if dim == 1 else 7.5 if dim == 2 else 4.8
-
-
-@helper
-def settle_width(
-    scoring: Scoring,
-    squares: Vector,
-    weights: Vector,
-    dim: int,
-    dof: int,
-    width: float,
-    bounds: tuple[float, float],
-    work: Matrix,
-) -> tuple[float, Evaluation]:
-    """The fixed point nearest to `width`, within `bounds`, and the score there."""
-    found, (least, most) = Evaluation(-math.inf, 0.0, 0.0), bounds
-    for _ in range(MOST_STEPS):
-        found = evaluate(scoring.evaluate, squares, weights, dim, dof, width, scoring.settings, work)
-        wanted = maximum(minimum(width_in_scales(dim) * found.scale, most), least)
-        if 0.95 * width < wanted < 1.05 * width:
-            break
-        # Once it has fallen it never rises, so the steps end.
-        width, most = wanted, wanted if wanted < width else most
-    return width, found
-
-
-@helper
 def _has_core(geometry: Geometry, squares: Vector, radius: float) -> bool:
     """Whether the rows within `radius` crowd towards the model by more than luck."""
-    return most_significant_band(geometry, squares, radius, squares[:0], True).log_nfa < CORE_LOG_NFA
+    return most_significant_band(hypotheses_of(geometry), squares, radius, squares[:0], True).log_nfa < CORE_LOG_NFA
 
 
 @helper
@@ -83,7 +54,7 @@ def adapt_width(
     for i in range(rows.length):
         support += squares[i] < cut * cut
     if band.log_nfa < 0.0:
-        most = maximum(ratio * minimum(band.scale, MOST_NOISE * scoring.extent), most)
+        most = maximum(ratio * minimum(band.scale, MAX_NOISE * scoring.extent), most)
     if least < scoring.width:
         # With no floor of its own, the width would follow ever luckier subsets of a small table down to nothing.
         least = maximum(minimum(ratio * _majority_scale(geometry, squares[: rows.length], work[0]), most), least)

@@ -2,20 +2,35 @@
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Rows
-from sigmafree.engine.polish import refine
-from sigmafree.fitting.run import Run
-from sigmafree.jit.arrays import Vector
+from sigmafree.core.interfaces import Rows
+from sigmafree.engine.polish import refined
+from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.field import places_of, precisions_under
 
 STEPS = 2  # It starts within the subset's standard error of the optimum.
 HEAVILY_REPEATED = 16
 
 
-def _weights(run: Run) -> Vector:
-    """1 for each row; but 0 for those that repeat on and on, such as a scanner's value for no return."""
-    table, working = run.problem.table, run.working
-    weights, heavy = np.ones(table.shape[1]), working.chosen[working.counts >= HEAVILY_REPEATED]
-    if len(heavy) and not run.problem.replicated:
+def all_precisions(task: Task, candidate: Candidate, table: Matrix) -> Vector | None:
+    """Of every row of the table, unless they are all 1."""
+    data, given, precisions = candidate.data, task.problem.noise, None
+    if candidate.field is not None:
+        precisions = precisions_under.run(places_of(data.spec, data.frame), table, candidate.field)
+    if given is not None:
+        precisions = np.ones(table.shape[1]) if precisions is None else precisions
+        precisions[: len(given)] /= np.square(given)
+    return precisions
+
+
+def _weights(task: Task, candidate: Candidate, table: Matrix) -> Vector:
+    """1 for each row that may be fitted; but 0 for those that repeat on and on, as a scanner's value for no return."""
+    data, weights = candidate.data, np.full(table.shape[1], float(task.among is None))
+    if task.among is not None:
+        weights[task.among] = 1.0
+    heavy = data.source[data.counts >= HEAVILY_REPEATED]
+    if len(heavy) and not data.spec.replicated:
         repeats = np.flatnonzero(np.isin(table[0], table[0, heavy]))
         for column in table[1:]:
             repeats = repeats[np.isin(column[repeats], column[heavy])]
@@ -23,11 +38,13 @@ def _weights(run: Run) -> Vector:
     return weights
 
 
-def refine_on_all_rows(run: Run) -> float:
-    """Returns the share of the rows that the working set stands for, by which its covariance shrinks."""
-    problem, seen = run.problem, run.working.counts.sum()
-    truncated, replicates = seen == run.most < problem.length, problem.replicated and seen > run.rows.length
-    if run.options.refine != "full" or not (truncated or replicates):
-        return 1.0
-    refine.run(run.geometry, Rows(problem.table, _weights(run), problem.length), run.answer, run.loss, STEPS)
-    return float(seen / max(np.count_nonzero(np.isfinite(problem.table[0])), seen))
+def refined_on_all_rows(task: Task, candidate: Candidate, table: Matrix, precisions: Vector | None) -> Candidate:
+    data = candidate.data
+    if not task.refines:
+        return candidate._replace(data=data._replace(share=1.0))
+    if data.share == 1 and not (data.spec.replicated and data.counts.max() > 1):
+        return candidate
+    weights = _weights(task, candidate, table)
+    # A precision of 0 is as good as any where the weight is 0 too, and spares a copy.
+    rows = Rows(table, weights, weights if precisions is None else precisions, task.problem.length)
+    return candidate._replace(vector=refined(data.geometry, rows, candidate.vector, candidate.loss, STEPS))

@@ -1,19 +1,20 @@
 """The caller's constraints. Every model that the search keeps, and every step that refines one, must meet them."""
 
 import math
-from numbers import Real
 
 import numpy as np
 from numba import objmode
 
 from sigmafree.checks import as_real
-from sigmafree.engine.interfaces import Geometry
-from sigmafree.fitting.callbacks import call, handle_of
+from sigmafree.core.callbacks import call, handle_of
+from sigmafree.core.interfaces import admits
+from sigmafree.core.spec import Frame, ModelSpec
+from sigmafree.data.working_set import Data
 from sigmafree.fitting.options import Options
 from sigmafree.jit.algebra import dot, triple_at
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import callback, helper, kernel
-from sigmafree.models.problem import Problem
+from sigmafree.jit.pointers import address_of
 
 # Positions in `limits`. AXIS and RADIUS hold where the model's vector has them, or -1.
 AXIS, DIRECTION, COSINE, RADIUS, SMALLEST, LARGEST, HANDLE = 0, 1, 4, 5, 6, 7, 8
@@ -41,44 +42,52 @@ def within_limits_and_accepted(model: Vector, limits: Vector) -> bool:
     return accepted
 
 
-def _cone(problem: Problem, options: Options) -> list[float]:
+def _cone(spec: ModelSpec, options: Options) -> list[float]:
     if options.direction is None and options.max_angle is None:
         return [-1, 0, 0, 0, 0]
-    if problem.axis is None:
-        raise ValueError(f"direction and max_angle apply to planes, lines and cylinders, not to a {problem.noun}")
-    if options.direction is None or not isinstance(options.max_angle, Real) or not 0 < options.max_angle <= 90:
+    if spec.axis is None:
+        raise ValueError(f"direction and max_angle apply to planes, lines and cylinders, not to a {spec.noun}")
+    if options.direction is None or options.max_angle is None or not 0 < options.max_angle <= 90:
         raise ValueError("give both direction and max_angle, in degrees above 0 and at most 90")
-    direction, dim = as_real(options.direction, "direction").astype(float), problem.sides[0, 1]
+    direction, dim = as_real(options.direction, "direction").astype(float), spec.sides[0].stop
     if direction.shape != (dim,) or not 0 < math.hypot(*direction) < math.inf:
         raise ValueError(f"direction must be {dim} finite numbers, not all zero, but is {direction.tolist()}")
     unit = direction / math.hypot(*direction)
-    return [problem.axis, *unit, *[0.0] * (3 - dim), math.cos(math.radians(options.max_angle))]
+    return [spec.axis, *unit, *[0.0] * (3 - dim), math.cos(math.radians(options.max_angle))]
 
 
-def _range(problem: Problem, options: Options) -> list[float]:
+def _range(spec: ModelSpec, frame: Frame, options: Options) -> list[float]:
     if options.radius is None:
         return [-1, 0, 0]
-    if problem.radius is None:
-        raise ValueError(f"radius applies to circles, spheres and cylinders, not to a {problem.noun}")
+    if spec.radius is None:
+        raise ValueError(f"radius applies to circles, spheres and cylinders, not to a {spec.noun}")
     radius = as_real(options.radius, "radius")
     if radius.shape != (2,) or not 0 <= radius[0] < radius[1]:
         raise ValueError(f"radius must be a range (smallest, largest) from 0 up, not {options.radius!r}")
-    return [problem.radius, *(radius / problem.unit)]
+    return [spec.radius, *(radius / frame.unit)]
 
 
 class Constraints:
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.tests = problem, [test for test in (problem.validity, options.accept) if test is not None]
-        self.limits = np.array([*_cone(problem, options), *_range(problem, options), handle_of(self)], float)
+    def __init__(self, spec: ModelSpec, frame: Frame, options: Options) -> None:
+        self.decode, self.frame = spec.decode, frame
+        self.tests = [test for test in (spec.validity, options.accept) if test is not None]
+        self.limits = np.array([*_cone(spec, options), *_range(spec, frame, options), handle_of(self)], float)
 
     def accepts(self, vector: Vector) -> bool:
-        return all(test(self.problem.decode(vector)) for test in self.tests)
-
-    def applied(self, geometry: Geometry) -> Geometry:
-        test = within_limits_and_accepted if self.tests else within_limits
-        return geometry._replace(admits=test.address, limits=self.limits)
+        return all(test(self.decode(vector, self.frame)) for test in self.tests)
 
 
-def constraints_of(problem: Problem, options: Options) -> Constraints | None:
+def constrained(data: Data, options: Options) -> Data:
     unlimited = options.direction is None and options.max_angle is None and options.radius is None
-    return None if unlimited and options.accept is None and problem.validity is None else Constraints(problem, options)
+    if unlimited and options.accept is None and data.spec.validity is None:
+        return data
+    constraints = Constraints(data.spec, data.frame, options)
+    test = address_of(within_limits_and_accepted if constraints.tests else within_limits, admits)
+    return data._replace(
+        geometry=data.geometry._replace(admits=test, limits=constraints.limits), constraints=constraints
+    )
+
+
+def allows(data: Data, vector: Vector) -> bool:
+    constraints = data.constraints
+    return constraints is None or (within_limits.run(vector, constraints.limits) and constraints.accepts(vector))

@@ -1,29 +1,54 @@
 """The keywords that every call takes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import require_count, require_positive
+from sigmafree.checks import as_number, require_count, require_positive
 from sigmafree.jit.arrays import RandomState
+from sigmafree.priors import Agreement, Equal, Prior
 from sigmafree.samplers import Guided, Sampler, Uniform
 from sigmafree.scores import Msac, Ransac, ScaleFree, Score
 
-DEFAULT_SCORE, DEFAULT_SAMPLER = ScaleFree(), Guided()
+DEFAULT_SCORE, DEFAULT_SAMPLER, DEFAULT_PRIOR = ScaleFree(), Guided(), Agreement()
 
 
-@dataclass(slots=True)
-class Options:
-    """See docs/reference.md for each."""
+class Keywords(TypedDict, total=False):
+    """The options as an editor sees them."""
+
+    quality: ArrayLike | None
+    noise: ArrayLike | None
+    score: Score | None
+    threshold: float | None
+    sampler: Sampler | None
+    prior: Prior | None
+    seed: int | np.random.Generator | None
+    max_iterations: int | None
+    confidence: float
+    time_limit: float | None
+    min_inliers: int | None
+    features: ArrayLike | None
+    initial: Any
+    direction: ArrayLike | None
+    max_angle: float | None
+    radius: tuple[float, float] | None
+    accept: Callable[[Any], bool] | None
+    refine: Literal["full", "once", "none"]
+    verdict: bool
+    merge_repeats: bool
+
+
+class Options(NamedTuple):
+    """The options as the stages see them: checked, and with their defaults filled in."""
 
     quality: ArrayLike | None = None
-    score: Score | None = None
-    threshold: float | None = None
-    sampler: Sampler | None = None
+    noise: ArrayLike | None = None
+    score: Score = DEFAULT_SCORE
+    sampler: Sampler = DEFAULT_SAMPLER
+    prior: Prior = DEFAULT_PRIOR
     seed: int | np.random.Generator | None = 0
     max_iterations: int | None = None
     confidence: float = 0.9999
@@ -35,33 +60,9 @@ class Options:
     max_angle: float | None = None
     radius: tuple[float, float] | None = None
     accept: Callable[[Any], bool] | None = None
-    refine: Literal["full", "once", "none"] = "full"
+    refine: str = "full"
     verdict: bool = True
     merge_repeats: bool = True
-
-    def __post_init__(self) -> None:
-        if self.score is not None and self.threshold is not None:
-            raise ValueError("give score or threshold, not both: threshold is short for score=Msac(threshold)")
-        if self.score is not None and not isinstance(self.score, Score):
-            raise ValueError(f"score must be an instance from sigmafree.scores, not {self.score!r}")
-        if self.sampler is not None and not isinstance(self.sampler, Sampler):
-            raise ValueError(f"sampler must be an instance from sigmafree.samplers, not {self.sampler!r}")
-        if self.threshold is not None:
-            self.score, self.threshold = Msac(self.threshold), None
-        if self.max_iterations is not None:
-            require_count(self.max_iterations, "max_iterations")
-        if self.min_inliers is not None:
-            require_count(self.min_inliers, "min_inliers")
-        if self.time_limit is not None:
-            require_positive(self.time_limit, "time_limit")
-        if not (isinstance(self.confidence, float | Real) and 0 < self.confidence <= 1):
-            raise ValueError(f"confidence must be above 0 and at most 1, not {self.confidence!r}")
-        if not (self.seed is None or isinstance(self.seed, int | Integral | np.random.Generator)):
-            raise ValueError(f"seed must be an integer, a NumPy Generator or None, not {self.seed!r}")
-        if self.refine not in ("full", "once", "none"):
-            raise ValueError(f"refine must be 'full', 'once' or 'none', not {self.refine!r}")
-        if self.accept is not None and not callable(self.accept):
-            raise ValueError(f"accept must be a function of a model, not {self.accept!r}")
 
     def random_state(self) -> RandomState:
         if self.seed is None or isinstance(self.seed, np.random.Generator):
@@ -69,10 +70,49 @@ class Options:
         return np.array([int(self.seed) % 2**64], np.uint64)
 
 
-OPTION_NAMES = frozenset(field.name for field in fields(Options))
+OPTION_NAMES = frozenset(Keywords.__annotations__)
+PER_ROW = "quality", "noise", "features"
+NUMBERS = frozenset(("threshold", "max_iterations", "confidence", "time_limit", "min_inliers", "max_angle"))
+CHECKS: dict[str, Callable[[Any, str], None]] = {
+    "max_iterations": require_count,
+    "min_inliers": require_count,
+    "time_limit": require_positive,
+}
+KINDS = {"score": Score, "sampler": Sampler, "prior": Prior}
 
 
-def ransac_1981(threshold: float, min_inliers: int) -> dict[str, Any]:
+def checked(keywords: Mapping[str, Any]) -> Options:
+    given = {
+        name: value
+        for name, value in keywords.items()
+        if value is not None or name in ("seed", "confidence", "refine", "verdict", "merge_repeats")
+    }
+    for name, value in given.items():
+        if name in NUMBERS:
+            given[name] = value = as_number(value, name)
+        if name in CHECKS:
+            CHECKS[name](value, name)
+        if name in KINDS and not isinstance(value, KINDS[name]):
+            raise ValueError(f"{name} must be an instance from sigmafree.{name}s, not {value!r}")
+    if "threshold" in given:
+        if "score" in given:
+            raise ValueError("give score or threshold, not both: threshold is short for score=Msac(threshold)")
+        given["score"] = Msac(given.pop("threshold"))
+    if "sampler" in given:
+        given.setdefault("prior", given["sampler"].prior or DEFAULT_PRIOR)
+    options = Options(**given)
+    if not 0 < options.confidence <= 1:
+        raise ValueError(f"confidence must be above 0 and at most 1, not {options.confidence!r}")
+    if not (options.seed is None or isinstance(options.seed, int | Integral | np.random.Generator)):
+        raise ValueError(f"seed must be an integer, a NumPy Generator or None, not {options.seed!r}")
+    if options.refine not in ("full", "once", "none"):
+        raise ValueError(f"refine must be 'full', 'once' or 'none', not {options.refine!r}")
+    if options.accept is not None and not callable(options.accept):
+        raise ValueError(f"accept must be a function of a model, not {options.accept!r}")
+    return options
+
+
+def ransac_1981(threshold: float, min_inliers: int) -> Keywords:
     """The options for RANSAC as first published: uniform samples, counting, a least support and one refit.
 
     Use it as `fit_line(points, **ransac_1981(0.8, 5))`.
@@ -80,6 +120,7 @@ def ransac_1981(threshold: float, min_inliers: int) -> dict[str, Any]:
     return {
         "score": Ransac(threshold),
         "sampler": Uniform(),
+        "prior": Equal(),
         "min_inliers": min_inliers,
         "refine": "once",
         "verdict": False,

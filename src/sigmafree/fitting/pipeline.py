@@ -1,87 +1,91 @@
-"""The steps of a fit, in order."""
+"""The stages of a fit, in order: rows, prior, search, polish, selection, rivals, judgement, result."""
 
-from sigmafree.fitting.options import DEFAULT_SAMPLER, Options
+from typing import Any, NamedTuple
+
+from sigmafree.data.working_set import Data
+from sigmafree.engine.driver import SearchResult
+from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
+from sigmafree.fitting.options import DEFAULT_SAMPLER
+from sigmafree.fitting.planes import depth_of
 from sigmafree.fitting.report import refuse, report
-from sigmafree.fitting.run import NARROW_DRAWS, Run
-from sigmafree.fitting.second_look import beside_the_flat, looser, unround
-from sigmafree.models.problem import Problem
+from sigmafree.fitting.scales import across_scales
+from sigmafree.fitting.search import NARROW_DRAWS, budget_of, candidate_of, initial_vectors, search
+from sigmafree.fitting.selection import select
+from sigmafree.fitting.task import Task, gather, weigh
+from sigmafree.fitting.ties import best_of_ties, with_foreground
 from sigmafree.result import Fit
-from sigmafree.verdict.degeneracy import Degeneracy
-from sigmafree.verdict.flats import flat_inliers, flat_rows
-from sigmafree.verdict.scramble import beats_chance
+from sigmafree.verdict.candidate import Candidate
 
-# Many rows first get a glance: a short search on a subset.
-GLANCE_ROWS, GLANCE_DRAWS = 1024, 256
-# It suffices if this share are inliers, with no more than this noise, in radii of the data. A subset is too sparse to
-# show thin surfaces within a thicker one.
+# Many rows first get a subsample pass: a short search on a few of them.
+SUBSAMPLE_ROWS, SUBSAMPLE_DRAWS = 1024, 256
+# It suffices if this share are inliers, with no more than this noise, in radii of the data. A subsample is too sparse to
+# show thin surfaces within a thicker one. Both were set on real matches and scans.
 PLAIN_SHARE, PLAIN_NOISE = 0.15, 0.02
-FEW_TO_JUDGE = 16
 
 
-def _is_chance(run: Run) -> bool:
-    return run.problem.judged and not beats_chance(run)
+class Outcome(NamedTuple):
+    candidate: Candidate | None
+    verdict: Verdict
+    found: SearchResult | None = None
 
 
-def _too_few(run: Run) -> str | Degeneracy:
-    counts, needed = run.working.counts, run.geometry.sample_size
-    if counts.sum() >= needed:
-        return Degeneracy(f"The rows coincide: {len(counts)} are distinct, and a {run.problem.noun} needs {needed}.")
-    return f"There are {counts.sum():.0f} finite rows, and a {run.problem.noun} needs {needed}."
-
-
-def _why_nothing(run: Run) -> str | Degeneracy:
-    if run.options.verdict and (degeneracy := flat_rows(run) or run.problem.explain_failure(run)):
-        return degeneracy
-    budget = {"iterations": " in max_iterations", "time": " in time_limit"}.get(run.stopped_by or "", "")
-    if run.vector is None:
-        return f"No sample gave a {run.problem.noun}{' within the constraints' * bool(run.constraints)}{budget}."
-    few = " So few rows can prove little; verdict=False gives the best fit anyway." * (run.rows.length < FEW_TO_JUDGE)
-    return f"No {run.problem.noun} found{budget} fits the rows better than chance.{few}"
-
-
-def _glance(problem: Problem, options: Options) -> Run | None:
-    rows = GLANCE_ROWS * (3 if problem.compact or problem.geometry.supple else 1)
-    usual = problem.judged and options.refine == "full" and options.sampler in (None, DEFAULT_SAMPLER)
-    if problem.length < 1.5 * rows or not usual:
+def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) -> Answer | None:
+    finding = across_scales(task, data, candidate and select(task, candidate, several))
+    if finding is None:
         return None
-    run = Run(problem, options, rows)
-    if len(run.working.chosen) > max(rows // 2, run.geometry.sample_size):
-        run.arrange()
-        run.explore(min(run.allowance // 2, 2 * NARROW_DRAWS if problem.compact else GLANCE_DRAWS))
-        unround(run)
-    return run
+    if finding.standing < 2:
+        return Answer(finding.candidate, finding.standing > 0, finding.flat)
+    depth = depth_of(task, with_foreground(task, finding.candidate))
+    candidate, tied = best_of_ties(task, depth)
+    supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate
+    return Answer(candidate, supported, None, depth.lacking, tied, depth.planar)
 
 
-def _is_plain(run: Run) -> bool:
-    if run.vector is None or run.stopped_by != "confidence" or run.sigma > PLAIN_NOISE * run.extent:
-        return False
-    if len(run.inliers()) < PLAIN_SHARE * run.rows.length:
-        return False
-    return not (run.options.verdict and (_is_chance(run) or flat_inliers(run) or run.problem.examine(run)))
+def _subsample_pass(task: Task, several: bool) -> tuple[Data, SearchResult, Answer | None] | None:
+    """Its rows and its search; and its answer, if that is plain enough to stand."""
+    spec, available = task.problem.spec, task.problem.length if task.among is None else len(task.among)
+    rows = SUBSAMPLE_ROWS * (3 if spec.spatially_local or spec.kernels.high_leverage else 1)
+    if available < 1.5 * rows or not (
+        spec.tested_for_significance and task.refines and task.options.sampler == DEFAULT_SAMPLER
+    ):
+        return None
+    data = gather(task, rows)
+    if data.length <= max(rows // 2, data.geometry.sample_size):
+        return None
+    data = weigh(task, data)
+    found = search(task, data, min(budget_of(task) // 2, 2 * NARROW_DRAWS if spec.spatially_local else SUBSAMPLE_DRAWS))
+    candidate = candidate_of(task, data, found) if found.stopped_by == "confidence" else None
+    if (
+        candidate is None
+        or candidate.size < PLAIN_SHARE * data.length
+        or candidate.noise.sigma > PLAIN_NOISE * data.frame.extent
+    ):
+        return data, found, None
+    answer = _answer(task, data, candidate, several)
+    return data, found, answer if answer and answer.significant and judge(answer) == Verdict() else None
 
 
-def fit_problem(problem: Problem, options: Options) -> Fit:
-    if options.initial is not None:
-        problem.check_initial(options.initial)
-    glance = _glance(problem, options)
-    if glance is not None and _is_plain(glance) and not looser(glance, True):
-        return report(glance)
-    run = Run(problem, options, earlier=glance)
-    if len(run.working.chosen) < run.geometry.sample_size:
-        return refuse(run, _too_few(run))
-    run.arrange()
-    if options.verdict and (degeneracy := problem.unfit(run)):
-        return refuse(run, degeneracy)
-    run.explore(run.allowance)
-    unround(run)
-    significant = run.vector is not None and not (options.verdict and _is_chance(run))
-    if second := looser(run, significant):
-        run = second
-    elif not significant:
-        return refuse(run, _why_nothing(run))
-    if not options.verdict:
-        return report(run)
-    if flat := flat_inliers(run):
-        proper = beside_the_flat(run)
-        return report(run, flat) if proper is None else report(proper, problem.examine(proper))
-    return report(run, problem.examine(run))
+def solve(task: Task, several: bool = False) -> Outcome:
+    """With `several`, any one structure will do, as the others will have their turn."""
+    frame, guesses, spent = None, [], 0
+    if first := _subsample_pass(task, several):
+        data, found, answer = first
+        if answer is not None:
+            return Outcome(answer.candidate, Verdict(), found)
+        frame, guesses, spent = data.frame, [] if found.vector is None else [found.vector], found.iterations
+    data = gather(task, frame=frame)
+    if verdict := why_no_search(task, data):
+        initial_vectors(task, data)  # A malformed argument is an error, whatever the rows.
+        return Outcome(None, verdict)
+    data = weigh(task, data)
+    found = search(task, data, budget_of(task) - spent, guesses)
+    answer = _answer(task, data, candidate_of(task, data, found), several)
+    found = found._replace(iterations=found.iterations + spent)
+    if answer is None or (task.options.verdict and not answer.significant):
+        return Outcome(None, why_nothing(task, data, found), found)
+    return Outcome(answer.candidate, judge(answer) if task.options.verdict else Verdict(), found)
+
+
+def result_of(task: Task, outcome: Outcome) -> Fit[Any]:
+    candidate, verdict, found = outcome
+    return refuse(task, verdict, found) if candidate is None else report(task, candidate, verdict, found)

@@ -1,41 +1,62 @@
-"""From a run to the result that the caller gets."""
+"""From a verdict and its model to the result that the caller gets."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from sigmafree.fitting.all_rows import refine_on_all_rows
-from sigmafree.fitting.run import Run
+from sigmafree.engine.driver import SearchResult
+from sigmafree.fitting.all_rows import all_precisions, refined_on_all_rows
+from sigmafree.fitting.judgement import Verdict
+from sigmafree.fitting.task import Task
 from sigmafree.result import Fit, Status
+from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
-from sigmafree.verdict.degeneracy import Degeneracy
+from sigmafree.verdict.noise import predictive_tails
+from sigmafree.verdict.probabilities import NoiseLaw
 
 
-def _effort(run: Run) -> dict[str, Any]:
-    if run.stopped_by is None:
-        return {}
-    return {"score": run.search.progress.best.value, "iterations": run.iterations, "stopped_by": run.stopped_by}
+def _effort(found: SearchResult | None) -> dict[str, Any]:
+    return (
+        {}
+        if found is None
+        else {"score": found.evaluation.value, "iterations": found.iterations, "stopped_by": found.stopped_by}
+    )
 
 
-def refuse(run: Run, cause: str | Degeneracy) -> Fit:
-    """A result with no model. A plain reason is NO_MODEL."""
-    if isinstance(cause, str):
-        return Fit.empty(Status.NO_MODEL, cause, run.problem.length, **_effort(run))
-    return Fit.empty(Status.DEGENERATE, cause.reason, run.problem.length, simpler=cause.simpler, **_effort(run))
+def refuse(task: Task, verdict: Verdict, found: SearchResult | None) -> Fit[Any]:
+    return Fit.empty(verdict.status, verdict.reason, task.problem.length, simpler=verdict.simpler, **_effort(found))
 
 
-def report(run: Run, degeneracy: Degeneracy | None = None) -> Fit:
-    problem, least, share = run.problem, run.options.min_inliers, refine_on_all_rows(run)
-    residuals = problem.residuals(run.answer)
-    threshold = run.unit * (run.cut if run.threshold == math.inf else run.threshold)
-    inliers = residuals <= threshold
-    if least is not None and np.count_nonzero(inliers) < least:
-        return refuse(run, f"The best {problem.noun} has {inliers.sum()} inliers, and min_inliers is {least}.")
-    model, sigma = problem.decode(run.answer), run.sigma * run.unit
-    fit = Fit(Status.OK, "", model, inliers, residuals, sigma, threshold, run.odds, **_effort(run))
-    if degeneracy is None:
-        fit._uncertainty = Uncertainty(run, share)
+def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResult | None) -> Fit[Any]:
+    problem, frame, noise = task.problem, candidate.data.frame, candidate.noise
+    table = problem.table(frame=frame)
+    precisions = all_precisions(task, candidate, table)
+    candidate = refined_on_all_rows(task, candidate, table, precisions)
+    residuals = problem.distances(candidate.vector, frame, table)
+    scales = None if precisions is None else 1 / np.sqrt(precisions[: problem.length])
+    threshold = frame.unit * noise.cut if task.threshold == math.inf else task.threshold
+    if scales is None or task.threshold < math.inf:
+        inliers = residuals <= threshold
     else:
-        fit.status, (fit.reason, fit.simpler, fit.alternative) = Status.DEGENERATE, degeneracy
-    return fit
+        cuts = threshold * scales
+        inliers = residuals <= cuts
+        threshold = float(cuts.max(where=inliers, initial=0.0)) or threshold
+    if (least := task.options.min_inliers) is not None and np.count_nonzero(inliers) < least:
+        reason = f"The best {problem.spec.noun} has {inliers.sum()} inliers, and min_inliers is {least}."
+        return refuse(task, Verdict(Status.NO_MODEL, reason), found)
+    return Fit(
+        verdict.status,
+        verdict.reason,
+        problem.spec.decode(candidate.vector, frame),
+        inliers,
+        residuals,
+        noise.sigma * frame.unit,
+        threshold,
+        NoiseLaw(noise.odds, predictive_tails(noise), noise.scale / noise.sigma, candidate.data.geometry.dim),
+        scales,
+        Uncertainty(candidate) if verdict.status is Status.OK else None,
+        verdict.simpler,
+        verdict.alternative,
+        **_effort(found),
+    )

@@ -1,10 +1,11 @@
 """Vectors and 3 x 3 matrices as tuples, of numbers or of lanes. A matrix is a tuple of its rows."""
 
+import math
 from typing import Any, TypeAlias
 
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import inlined
-from sigmafree.jit.lanes import WIDTH, Lanes, maximum, sqrt, where
+from sigmafree.jit.lanes import WIDTH, Lanes, floor, maximum, rough_log2, sqrt, where
 
 Triple: TypeAlias = tuple[Any, Any, Any]
 
@@ -22,6 +23,16 @@ def decay(x: Lanes) -> Lanes:
     for _ in range(6):
         power *= power
     return where(x < 64.0, power, 0.0)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """ln x for positive x, to about five decimals."""
+    rough = rough_log2(x)
+    exponent = floor(rough)
+    z = (rough - exponent) / (rough - exponent + 2.0)
+    y = z * z
+    return exponent * math.log(2.0) + 2.0 * z * (1.0 + y * (1 / 3 + y * (1 / 5 + y * (1 / 7 + y * (1 / 8)))))
 
 
 @inlined

@@ -14,8 +14,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
-from numba.core.runtime import rtsys
+
+from sigmafree.jit.internals import cache_under
 
 PACKAGE = Path(__file__).parents[1]
 # The linter bans relative imports, and a test checks this pattern against Python's own parser.
@@ -48,25 +48,6 @@ def fingerprint(module: str) -> str:
     return hashlib.sha256("\0".join([*machine, *map(source_of, sorted(modules))]).encode()).hexdigest()[:16]
 
 
-class _HashedNames(CompileResultCacheImpl):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._filename_base: str = f"{self._filename_base}-{fingerprint(function.__module__)}"
-
-
-class _HashedCache(FunctionCache):
-    _impl_class = _HashedNames
-
-    def load_overload(self, signature: Any, target: Any) -> Any:
-        # Numba would first import its whole compiler, which loading machine code does not need: a third of a second.
-        rtsys.initialize(target)
-        return self._load_overload(signature, target)
-
-
-def cache_for(function: Callable[..., Any]) -> Any:
-    if function.__closure__ or not function.__module__.startswith("sigmafree."):  # The hash covers only our code.
-        return NullCache()
-    try:
-        return _HashedCache(function)
-    except RuntimeError:  # No folder is writable: compile in each process.
-        return NullCache()
+def cache_on_disk(dispatcher: Any, function: Callable[..., Any]) -> None:
+    if not function.__closure__ and function.__module__.startswith("sigmafree."):  # The hash covers only our code.
+        cache_under(dispatcher, fingerprint(function.__module__))

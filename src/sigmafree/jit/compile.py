@@ -4,16 +4,13 @@ import sys
 import typing
 from collections.abc import Callable
 from functools import cache, cached_property
-from types import SimpleNamespace
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
-from numba import njit, types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.core.registry import CPUDispatcher
+from numba import config, njit, types
 from numba.extending import register_jitable
 
-from sigmafree.jit.cache import cache_for, fingerprint
+from sigmafree.jit.cache import cache_on_disk, fingerprint
+from sigmafree.jit.internals import helper_compiler, reference_counting
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,6 +18,7 @@ R = TypeVar("R")
 # NaN and infinity keep their meaning: they mark outliers and failed solves.
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
 SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
+_compile_helper = helper_compiler()
 
 
 def numba_type(annotation: Any) -> Any:
@@ -39,38 +37,9 @@ def signature_of(function: Callable[..., Any]) -> Any:
     return hints.pop("return")(*hints.values())
 
 
-class _LinkedOnly(JITCodeLibrary):
-    """A helper is optimised and made machine code inside each kernel that links it, so not on its own as well."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    @property
-    def codegen(self) -> Any:
-        # Numba stores a function's environment in its machine code, of which there is none.
-        return SimpleNamespace(set_env=lambda _name, _environment: None)
-
-
-class _HelperCompiler(Compiler):
-    def __init__(self, typing: Any, target: Any, _library: Any, *rest: Any) -> None:
-        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *rest)
-
-
-class _Helper(CPUDispatcher):
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        # Numba would compile once more for each literal argument.
-        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
-
-    def __call__(self, *args: Any) -> Any:
-        raise TypeError(f"{self.__name__} can be called from compiled code only")
-
-
 def _helper(function: Callable[P, R], inline: bool, allocates: bool = False) -> Callable[P, R]:
-    options = {**OPTIONS, "nopython": True, "_nrt": allocates, "no_cpython_wrapper": True, "forceinline": inline}
-    return cast(Callable[P, R], _Helper(function, targetoptions=options, pipeline_class=_HelperCompiler))
+    options = {**OPTIONS, **reference_counting(allocates), "no_cpython_wrapper": True, "forceinline": inline}
+    return cast(Callable[P, R], _compile_helper(function, **options))
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
@@ -103,24 +72,20 @@ class Kernel(Generic[P, R]):
     """A function compiled on first use for the types that it is annotated with, and cached on disk."""
 
     def __init__(self, function: Callable[P, R], allocates: bool, nogil: bool = True) -> None:
-        self.function, self.options = function, {"_nrt": allocates, "nogil": nogil, **OPTIONS}
+        self.function, self.options = function, {**reference_counting(allocates), "nogil": nogil, **OPTIONS}
         fingerprint(function.__module__)  # Now, in case the files are replaced while this process lives.
 
     @cached_property
     def run(self) -> Callable[P, R]:
+        if config.DISABLE_JIT:
+            raise RuntimeError("sigmafree's kernels use SIMD values and cannot run as Python: unset NUMBA_DISABLE_JIT")
         dispatcher = njit(self.function, **self.options)
-        dispatcher._cache = cache_for(self.function)
+        cache_on_disk(dispatcher, self.function)
         dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
         if dispatcher.stats.cache_misses:
             _announce()
         return cast(Callable[P, R], dispatcher)
-
-    @cached_property
-    def address(self) -> int:
-        """What another kernel calls this one by; see `pointers.slot`."""
-        (compiled,) = cast(Any, self.run).overloads.values()
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:

@@ -11,10 +11,9 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
-from numba.np.arrayobj import populate_array
+
+from sigmafree.jit.internals import AbstractTemplate, cgutils, infer_global, populate_array
 
 WIDTH = 8
 Lanes: TypeAlias = Any
@@ -129,6 +128,11 @@ def maximum(_typing: Any, first: Any, second: Any) -> Any:
 @intrinsic
 def sqrt(_typing: Any, value: Any) -> Any:
     return _common(value)(value), _lifted(lambda b, x: _llvm(b, "sqrt", x.type, x))
+
+
+@intrinsic
+def floor(_typing: Any, value: Any) -> Any:
+    return _common(value)(value), _lifted(lambda b, x: _llvm(b, "floor", x.type, x))
 
 
 @intrinsic

@@ -6,31 +6,24 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from sigmafree.api import fit, pose_problem
+from sigmafree.api import fit
+from sigmafree.arguments import task_of
 from sigmafree.checks import require_count
-from sigmafree.fitting.run import Run
+from sigmafree.core.interfaces import Scoring
+from sigmafree.fitting.search import scoring_for
+from sigmafree.fitting.task import gather
 from sigmafree.jit.arrays import Array, IndexMatrix
-from sigmafree.learned.description import LARGEST_INPUT, describe
-from sigmafree.learned.episode import MEMORY, MOST_STEPS, Episode, Task, assess
-from sigmafree.learned.proposals import Tried
-from sigmafree.models.problem import WorkingSet
-from sigmafree.samplers.uniform import Uniform
+from sigmafree.samplers.learned.description import LARGEST_INPUT, describe
+from sigmafree.samplers.learned.episode import MAX_STEPS, MEMORY, Episode, Task, assess
+from sigmafree.samplers.learned.proposals import Tried
 from sigmafree.scores import Ransac
 
-MOST_UNCHANGED, MOST_WITHOUT_BEST = 2, 3
+MAX_UNCHANGED, MAX_WITHOUT_BEST = 2, 3
 WIDTH_IN_SIGMAS = 14.0
 
 
 class NoConsensusError(ValueError):
     """The problem has no model, so no set deserves a reward."""
-
-
-def _trimmed(working: WorkingSet, length: int) -> WorkingSet:
-    """The first rows, which are a random subset."""
-    chosen, counts, points, *optional = working
-    names = np.array([np.unique(side[:length], return_inverse=True)[1] for side in points], np.int64)
-    quality, features = (None if column is None else column[:length] for column in optional)
-    return WorkingSet(chosen[:length], counts[:length], names.reshape(len(points), length), quality, features)
 
 
 class SamplingEnv(gymnasium.Env[Any, Array]):
@@ -69,39 +62,39 @@ class SamplingEnv(gymnasium.Env[Any, Array]):
         reference = fit(model, *arrays, **options)
         if reference.model is None:
             raise NoConsensusError(reference.reason)
-        own = {"sampler": Uniform(), "score": None if threshold is None else Ransac(threshold)}
-        run = Run(*pose_problem(model, arrays, options | own | ({"quality": None} if hide_quality else {})))
-        fitting = [size for size in sizes if 2 * run.geometry.sample_size <= size <= len(run.working.chosen)]
-        if fitting:
-            run.working = _trimmed(run.working, max(fitting))
-        run.arrange()
-        self._run = run  # Kernels that call into Python do not keep their owners alive.
-        self.noun, self.rows, self.sets, self.bonus = run.problem.noun, run.working.chosen, sets, bonus
-        self.description = describe(run.problem, run.working)
+        own = {"score": None if threshold is None else Ransac(threshold)} | ({"quality": None} if hide_quality else {})
+        task = task_of("SamplingEnv", model, arrays, options | own)
+        data = gather(task)
+        if fitting := [size for size in sizes if 2 * data.geometry.sample_size <= size <= data.length]:
+            data = data.subset(np.arange(max(fitting)))  # The rows are in random order.
+        self._data = data  # Kernels that call into Python do not keep their owners alive.
+        self.noun, self.rows, self.sets, self.bonus = data.spec.noun, data.source, sets, bonus
+        self.description = describe(data)
         # The library's own fit, in hindsight: no label, but what an episode could have found.
         self.consensus = reference.inliers[self.rows]
-        self.task, self.full_marks = self._task(run, reference.residuals[self.rows], reference.sigma, threshold)
+        self.task, self.full_marks = self._task(
+            scoring_for(task, data), reference.residuals[self.rows], reference.sigma, threshold
+        )
 
         n, description = len(self.rows), self.description
-        self.action_space = spaces.MultiDiscrete(np.full((sets, run.geometry.sample_size), n))
+        self.action_space = spaces.MultiDiscrete(np.full((sets, data.geometry.sample_size), n))
         self.observation_space = spaces.Dict(
             state=spaces.Box(-LARGEST_INPUT, LARGEST_INPUT, (n, description.features.shape[1] + MEMORY)),
             neighbours=spaces.Box(0, n - 1, description.neighbours.shape, np.int64),
             landmarks=spaces.Box(0, n - 1, description.landmarks.shape, np.int64),
         )
 
-    def _task(self, run: Run, residuals: Array, sigma: float, threshold: float | None) -> tuple[Task, float]:
+    def _task(self, scoring: Scoring, residuals: Array, sigma: float, threshold: float | None) -> tuple[Task, float]:
         """The rows in the state's order, how they are scored, and the score that earns a reward of 1."""
-        n, values, scoring = len(self.rows), run.rows.values.copy(), run.scoring
-        values[:, :n] = run.problem.table[:, self.rows]
-        weights, squares = np.zeros(values.shape[1]), np.full(values.shape[1], np.inf)
-        weights[:n], squares[:n] = 1.0, np.square(np.minimum(residuals / run.unit, 1e100))
+        data, n = self._data, len(self.rows)
         if threshold is not None:
-            return Task(run.geometry, run.rows._replace(values=values, weights=weights), scoring), float(n)
-        for names in run.working.points:  # Matches that share a point share a vote.
+            return Task(data.geometry, data.rows, scoring), float(n)
+        weights, squares = data.rows.weights.copy(), np.full(len(data.rows.weights), np.inf)
+        squares[:n] = np.square(np.minimum(residuals / data.frame.unit, 1e100))
+        for names in data.points:  # Matches that share a point share a vote.
             weights[:n] = np.minimum(weights[:n], 1 / np.bincount(names)[names])
-        scoring = scoring._replace(width=max(scoring.width, WIDTH_IN_SIGMAS * sigma / run.unit))
-        task = Task(run.geometry, run.rows._replace(values=values, weights=weights), scoring)
+        scoring = scoring._replace(width=max(scoring.width, WIDTH_IN_SIGMAS * sigma / data.frame.unit))
+        task = Task(data.geometry, data.rows._replace(weights=weights), scoring)
         return task, max(assess.run(task, squares).value, 1.0)
 
     def _observe(self) -> dict[str, Array]:
@@ -114,7 +107,7 @@ class SamplingEnv(gymnasium.Env[Any, Array]):
         super().reset(seed=seed)
         n, m = len(self.rows), self.task.geometry.sample_size
         sample = self.np_random.choice(n, (1, m), replace=False)
-        self.episode, self.tried = Episode(self.task), Tried(n, m, self.sets * MOST_STEPS + 1)
+        self.episode, self.tried = Episode(self.task), Tried(n, m, self.sets * MAX_STEPS + 1)
         self.steps = self.unchanged = self.without_best = 0
         self.tried.claim(sample)
         self.episode.step(sample)
@@ -137,6 +130,6 @@ class SamplingEnv(gymnasium.Env[Any, Array]):
         self.steps += 1
         self.unchanged = self.unchanged + 1 if episode.inliers == inliers else 0
         self.without_best = 0 if episode.best > best else self.without_best + 1
-        stalled = self.unchanged >= MOST_UNCHANGED or self.without_best >= MOST_WITHOUT_BEST
+        stalled = self.unchanged >= MAX_UNCHANGED or self.without_best >= MAX_WITHOUT_BEST
         info = {"rewards": rewards, "shares": shares, "inliers": episode.inliers}
-        return self._observe(), float(rewards.mean()), stalled, self.steps >= MOST_STEPS, info
+        return self._observe(), float(rewards.mean()), stalled, self.steps >= MAX_STEPS, info

@@ -11,9 +11,9 @@ import onnxscript  # noqa: F401  (The exporter needs it. Better to learn that be
 import torch
 from torch import Tensor, nn
 
-from sigmafree.learned.graph import NEIGHBOURS
+from sigmafree.data.neighbours import MANY as NEIGHBOURS
 from sigmafree.learned.network import Network
-from sigmafree.learned.policy import CARD, CHECKSUM, DIGITS, FORMAT, checksum
+from sigmafree.samplers.learned.policy import CARD, CHECKSUM, DIGITS, FORMAT, checksum
 
 
 class _Actor(nn.Module):

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sigmafree.learned.episode import MEMORY
-from sigmafree.learned.graph import NEIGHBOURS
+from sigmafree.data.neighbours import MANY as NEIGHBOURS
+from sigmafree.samplers.learned.episode import MEMORY
 
 GRAPH_CHANNELS = 16  # The dynamic graph links rows that are near in this many of their hidden features.
 SHARPNESS = 2.0  # The actor corrects a reference: the chance of being in the consensus, to this power.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sigmafree.jit.arrays import Array
-from sigmafree.learned.episode import MEMBER
+from sigmafree.samplers.learned.episode import MEMBER
 
 Transition = dict[str, Array]
 CAPACITY = 500_000  # In rows.

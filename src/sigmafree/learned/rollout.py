@@ -4,10 +4,10 @@ import numpy as np
 import torch
 
 from sigmafree.learned.environment import SamplingEnv
-from sigmafree.learned.episode import MEMORY, MOST_STEPS
 from sigmafree.learned.network import Network
-from sigmafree.learned.proposals import Tried, chances_of
 from sigmafree.learned.replay import Transition
+from sigmafree.samplers.learned.episode import MAX_STEPS, MEMORY
+from sigmafree.samplers.learned.proposals import Tried, chances_of
 
 # A fit asks the policy about its rows before any sample, so some episodes hide their opening from it.
 BLANK_SHARE = 0.7
@@ -20,7 +20,7 @@ class Player:
         observation, info = env.reset(seed=int(random.integers(2**63)))
         self.env, self.state, self.ended = env, observation["state"], False
         self.random = random.integers(2**64, size=1, dtype=np.uint64)
-        self.tried = Tried(len(env.rows), info["sample"].shape[1], env.sets * MOST_STEPS + 1)
+        self.tried = Tried(len(env.rows), info["sample"].shape[1], env.sets * MAX_STEPS + 1)
         self.tried.claim(info["sample"])
         if random.random() < BLANK_SHARE:
             self.state[:, -MEMORY:] = 0.0

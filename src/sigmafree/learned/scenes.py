@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from sigmafree.jit.arrays import Array
 
-LEAST_INLIERS = 20
+MIN_INLIERS = 20
 
 
 def log_uniform(random: Generator, low: float, high: float) -> float:
@@ -99,7 +99,7 @@ def _mislead(random: Generator, x1: Array, x2: Array, merit: Array, true: tuple[
 def two_views(random: Generator, planar: bool) -> tuple[Array, Array, Array, Array, Array]:
     """Pixels in two images, the two cameras, and each match's quality."""
     rows = int(log_uniform(random, 100, 1500))
-    inliers = max(int(rows * np.sqrt(log_uniform(random, 0.03, 0.9) * random.uniform(0.03, 0.9))), LEAST_INLIERS)
+    inliers = max(int(rows * np.sqrt(log_uniform(random, 0.03, 0.9) * random.uniform(0.03, 0.9))), MIN_INLIERS)
     size = random.permutation([1.0, random.uniform(0.35, 1.0)])
     focals = log_uniform(random, 0.55, 2.5) * np.exp(random.normal(0, 0.3 * (random.random() < 0.3), 2))
     keypoints, first, second = _covisible(random, 3 * rows, size, focals, planar)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sigmafree.api import pose_problem
-from sigmafree.fitting.run import Run
+from sigmafree.arguments import task_of
+from sigmafree.fitting.options import PER_ROW
+from sigmafree.fitting.task import gather
 from sigmafree.io.table import blaming
-from sigmafree.learned.description import widths_of
 from sigmafree.learned.generators import GENERATORS, Example
+from sigmafree.samplers.learned.description import widths_of
 
-PER_ROW_OPTIONS = "quality", "features"
 SUFFIXES = ".npy", ".npz"
 CURVE_SUFFIX = ".curve.csv"
 
@@ -39,8 +39,8 @@ def _read(path: Path) -> Any:
 def _example(model: Any, problem: Any) -> Example:
     problem = _read(problem) if isinstance(problem, Path) else problem
     if isinstance(problem, Mapping):
-        arrays = tuple(array for name, array in problem.items() if name not in PER_ROW_OPTIONS)
-        return Example(model, arrays, {name: problem[name] for name in PER_ROW_OPTIONS if name in problem})
+        arrays = tuple(array for name, array in problem.items() if name not in PER_ROW)
+        return Example(model, arrays, {name: problem[name] for name in PER_ROW if name in problem})
     return Example(model, problem if isinstance(problem, tuple) else (problem,), {})
 
 
@@ -69,13 +69,12 @@ class Source:
                 name = given if isinstance(given, Path) else f"problem {number}"
                 try:
                     _, arrays, options = self._posed(model, given, random)
-                    problem, checked = pose_problem(model, arrays, options)
-                    run = Run(problem, checked)
+                    data = gather(task_of("train", model, arrays, options))
                 except (TypeError, ValueError) as cause:
                     raise ValueError(f"{name}: {cause}") from cause
-                self.features = 0 if run.working.features is None else run.working.features.shape[1]
-                nouns.append(problem.noun)
-                layouts.add((widths_of(problem), self.features))
+                self.features = 0 if data.features is None else data.features.shape[1]
+                nouns.append(data.spec.noun)
+                layouts.add((widths_of(data.spec), self.features))
                 if len(layouts) > 1:
                     raise ValueError(f"{name}: its arrays or features have other columns than those before it")
         self.nouns = list(dict.fromkeys(nouns))

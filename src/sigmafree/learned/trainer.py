@@ -13,11 +13,11 @@ from torch import Tensor
 from sigmafree.checks import require_count, require_positive
 from sigmafree.learned.agent import Agent
 from sigmafree.learned.environment import NoConsensusError, SamplingEnv
-from sigmafree.learned.episode import MEMORY
 from sigmafree.learned.network import Network
 from sigmafree.learned.replay import Replay
 from sigmafree.learned.rollout import play
 from sigmafree.learned.sources import Source
+from sigmafree.samplers.learned.episode import MEMORY
 
 SIZES = 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024
 SETS = 24  # For each step of an episode.
@@ -26,7 +26,7 @@ HIDDEN_QUALITY = 0.6  # The share of episodes that must do without.
 RATE, WARM_UP = 4e-3, 50
 # In nats. Without hindsight the reference is uniform, and the policy has further to go.
 DIVERGENCE, DIVERGENCE_FROM_UNIFORM = 0.4, 1.0
-MOST_FAILURES = 200
+MAX_FAILURES = 200
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Trainer:
 
     def _environment(self) -> SamplingEnv:
         reward: dict[str, Any] = {"threshold": self.settings.threshold, "bonus": self.settings.bonus}
-        for _ in range(MOST_FAILURES):
+        for _ in range(MAX_FAILURES):
             model, arrays, options = self.source.draw(self.random)
             hide, seed = self.random.random() < HIDDEN_QUALITY, int(self.random.integers(2**63))
             try:
@@ -72,7 +72,7 @@ class Trainer:
                 )
             except NoConsensusError as failure:
                 reason = failure
-        raise ValueError(f"no model was found in {MOST_FAILURES} problems running, so there is no reward. {reason}")
+        raise ValueError(f"no model was found in {MAX_FAILURES} problems running, so there is no reward. {reason}")
 
     def _rate(self) -> float:
         return RATE * min((self.step + 1) / WARM_UP, 1.0) * (1 - self.step / self.settings.steps)

@@ -1,1 +1,19 @@
-"""The models, one a file: the class that users get, the problem that fits it, and its kernels."""
+"""The models, one family to a file."""
+
+# Each model's class and its file, as text, so that the command line's help need not load them.
+HOMES = {
+    "Line": "line",
+    "Plane": "plane",
+    "Circle": "sphere",
+    "Sphere": "sphere",
+    "Cylinder": "cylinder",
+    "Linear": "linear",
+    "Rigid": "similarity",
+    "Similarity": "similarity",
+    "Affine": "homography",
+    "Homography": "homography",
+    "Fundamental": "fundamental",
+    "RelativePose": "relative_pose",
+    "AbsolutePose": "absolute_pose",
+    "Rotation": "rotation",
+}

@@ -1,31 +1,74 @@
-"""What every fitted model can do."""
+"""What every model declares, and what every fitted one can do."""
 
 from abc import ABC, abstractmethod
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
+from sigmafree.camera import as_camera
+from sigmafree.checks import as_real, as_rows, require_length
+from sigmafree.core.problem import Problem
 from sigmafree.jit.arrays import Array
 
-if TYPE_CHECKING:
-    from sigmafree.models.problem import Problem
+
+class Input(NamedTuple):
+    """An array with a row for each observation."""
+
+    name: str
+    widths: tuple[int, ...] | None  # The numbers of columns that it may have; None for any.
+    role: Literal["points", "pixels", "normals", "features", "response"]
+    optional: bool = False
+
+
+# The usual names of columns in a file, in order of preference.
+SOLID_HEADERS, FLAT_HEADERS = ("x y z", "points"), ("x y", "points")
+MATCH_HEADERS = "x1 y1 x2 y2", "u1 v1 u2 v2", "x1 x2"
+MATCHES = Input("x1", (2,), "pixels"), Input("x2", (2,), "pixels")
 
 
 class Model(ABC):
-    """A frozen dataclass, in the caller's units."""
+    """A frozen dataclass, in the caller's units. Its class declares what a fit takes, in this order."""
 
+    inputs: ClassVar[tuple[Input, ...]]
+    cameras: ClassVar[tuple[str, ...]] = ()  # They are fields of the model too.
+    keywords: ClassVar[tuple[str, ...]] = ()
+    headers: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[tuple[str, ...]]  # The fields that `covariance` covers, in its order.
 
     @classmethod
     @abstractmethod
-    def problem(cls, *arrays: Any, **options: Any) -> "Problem":
-        """Check and pack the arrays of a fit."""
+    def pack(cls, *arguments: Any, **keywords: Any) -> Problem:
+        """The kernels and the table for checked inputs and cameras."""
+
+    @classmethod
+    def problem(cls, *arguments: Any, **keywords: Any) -> Problem:
+        """Check the arguments of a fit, and pack them."""
+        inputs = cls.inputs
+        if inputs[-1].optional and (len(arguments) < len(inputs) or arguments[len(inputs) - 1] is None):
+            inputs, arguments = inputs[:-1], arguments[: len(inputs) - 1] + arguments[len(inputs) :]
+        if len(arguments) != len(inputs) + len(cls.cameras):
+            names = ", ".join([*(each.name for each in cls.inputs), *cls.cameras])
+            raise TypeError(f"{cls.__name__} takes {names}; the arguments given are {len(arguments)}")
+        arrays = [as_rows(array, each.name, each.widths) for array, each in zip(arguments, inputs, strict=False)]
+        for array, each in zip(arrays[1:], inputs[1:], strict=True):
+            require_length(array, each.name, len(arrays[0]), inputs[0].name)
+        return cls.pack(*arrays, *map(as_camera, arguments[len(inputs) :], cls.cameras), **keywords)
 
     def residuals(self, *arrays: Any) -> Array:
-        """The distance of each row from the model."""
-        problem = self.problem(*arrays)
-        return problem.residuals(problem.encode(self))
+        """The distance of each row from the model. Its own cameras see them, unless others follow the arrays."""
+        cameras = [getattr(self, name) for name in self.cameras[max(len(arrays) - len(self.inputs), 0) :]]
+        problem = self.problem(*arrays, *cameras)
+        frame = problem.identity_frame()
+        return problem.distances(problem.spec.encode(self, frame), frame, problem.table())
+
+    def outline(self, inliers: Array) -> list[Array]:
+        """For plots: curves that trace a shape as far as its inliers reach."""
+        return []
+
+    def pixel_fundamental(self) -> Array | None:
+        """For plots: the fundamental matrix, if the model has straight epipolar lines."""
+        return None
 
     def offsets_from(self, other: "Model") -> dict[str, Array]:
         """How each parameter differs from that of a nearby model. A rotation differs by a rotation vector."""
@@ -45,6 +88,29 @@ class Model(ABC):
             name: value.to_dict() if hasattr(value, "to_dict") else np.asarray(value).tolist()
             for name, value in values.items()
         }
+
+    @classmethod
+    def fields_of(cls, matrix: Any) -> dict[str, Any]:
+        """From the matrix by which the model is usually written: its own, or [R | t] with or without a last row."""
+        matrix = as_real(matrix, "the matrix").astype(float)
+        if "t" not in cls.parameters or matrix.ndim != 2:
+            return {cls.parameters[0]: np.r_[matrix, [[0, 0, 1]]] if matrix.shape == (2, 3) else matrix}
+        dim = matrix.shape[1] - 1
+        scale = np.linalg.norm(matrix[:dim, :dim]) / dim**0.5 or 1.0
+        return {"R": matrix[:dim, :dim] / scale, "t": matrix[:dim, dim], "scale": scale}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. Entries that are no field are ignored."""
+        names = [field.name for field in fields(cls) if values.get(field.name) is not None]  # type: ignore[arg-type]
+        cameras = {name: as_camera(values[name], name) for name in names if name in cls.cameras}
+        numbers = {name: as_real(values[name], name).astype(float) for name in names if name not in cameras}
+        return cls(**cameras, **{name: value if value.ndim else float(value) for name, value in numbers.items()})
+
+
+def difference(model: Model, other: Model) -> Array:
+    """From one model to a nearby one, in the parameters of `covariance`."""
+    return np.concatenate([np.ravel(offset) for offset in model.offsets_from(other).values()])
 
 
 def leading_positive(vector: Array) -> float:

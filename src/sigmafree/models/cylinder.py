@@ -1,26 +1,33 @@
 """Unbounded cylinders. The vector is a line's, then the radius."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    Solver,
+)
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
-from sigmafree.models.base import Model
-from sigmafree.models.line import AxisProblem, about_axis, axes_of, move_axis
-from sigmafree.models.points import ROUND_FOLDS
-from sigmafree.models.problem import Flat, Problem, geometry_of, matched
+from sigmafree.models.base import SOLID_HEADERS, Input, Model
+from sigmafree.models.line import about_axis, axes_of, decode_axis, encode_axis, ends_of, move_axis
+from sigmafree.models.points import (
+    ROUND_AREA_FACTOR,
+    across,
+    ring,
+    shape_spec,
+)
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.cylinder import cylinder_from_normals, cylinder_through
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     axes, lanes, out = axes_of(model), packs(rows), packs(squares)
     for j in range(start, stop):
         u, v, _ = about_axis(model, axes, lanes, j)
@@ -29,7 +36,7 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     axes, lanes, terms = axes_of(model), packs(rows), packs(out)
     for j in range(stop - start):
         local = about_axis(model, axes, lanes, start + j)
@@ -41,35 +48,33 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     move_axis(model, delta, moved)
     moved[6] = min(abs(model[6] + delta[4]), LARGEST_MODEL)
 
 
-class CylinderProblem(AxisProblem):
-    noun = "cylinder"
-    flats = (Flat(0, 2, 2),)
-    radius = 6
-    folds = ROUND_FOLDS
-    iterations = 30_000
+def _encode(model: "Cylinder", frame: Frame) -> Vector:
+    return np.r_[encode_axis(model, frame), model.radius / frame.unit]
 
-    def __init__(self, points: ArrayLike, normals: ArrayLike | None = None) -> None:
-        given = None if normals is None else matched(points, normals, ("points", "normals"), ((3,), (3,)))[1]
-        super().__init__(points, (3,), given)
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        solver, sample_size, solutions = (
-            (cylinder_from_normals, 2, 1) if len(self.table) > 3 else (cylinder_through, 5, 6)
-        )
-        kernels = solver, measure, linearise, step
-        return geometry_of(kernels, sample_size=sample_size, solutions=solutions, size=7, dim=1, dof=5)
+def _decode(vector: Vector, frame: Frame) -> "Cylinder":
+    return Cylinder(*decode_axis(vector, frame, 3), float(vector[6] * frame.unit))
 
-    def decode(self, vector: Vector) -> "Cylinder":
-        return Cylinder(*self.decode_axis(vector), float(vector[6] * self.unit))
 
-    def encode(self, model: "Cylinder") -> Vector:
-        return np.r_[super().encode(model), model.radius / self.unit]
+KERNELS = Kernels(Solver(cylinder_through, 5, 6), squared_residuals, jacobian, retract, size=7, dim=1, dof=5)
+SPEC = shape_spec(
+    "cylinder",
+    KERNELS,
+    _encode,
+    _decode,
+    3,
+    axis=3,
+    radius=6,
+    iterations=30_000,
+    area_factor=ROUND_AREA_FACTOR,
+    affine_degeneracies=[AffineDegeneracy(0, 2, 2)],
+)
+WITH_NORMALS = SPEC._replace(kernels=KERNELS._replace(solver=Solver(cylinder_from_normals, 2)), columns=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +84,15 @@ class Cylinder(Model):
     point: Array
     direction: Array
     radius: float
+    inputs = Input("points", (3,), "points"), Input("normals", (3,), "normals", optional=True)
+    headers = SOLID_HEADERS
     parameters = ("point", "direction", "radius")
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return CylinderProblem(*arrays, **options)
+    def pack(cls, points: Array, normals: Array | None = None) -> Problem:
+        return Problem(SPEC, {0: points}) if normals is None else Problem(WITH_NORMALS, {0: points, 3: normals})
+
+    def outline(self, inliers: Array) -> list[Array]:
+        ends = ends_of(self.point, self.direction, inliers)
+        rings = np.array([ring(end, self.radius, across(self.direction)) for end in ends])
+        return [*rings, *rings[:, :-1:30].swapaxes(0, 1)]

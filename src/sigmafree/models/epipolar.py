@@ -1,16 +1,19 @@
 """Sampson's distance and its derivatives, for fundamental and essential matrices.
 
 A metric (a, b, c) takes a gradient g in the rows' coordinates to pixels, as (a gx, b gx + c gy). Each image has one, in
-`constants[1:7]`; with lens distortion each row has its own, in columns 4 to 9.
+the constants after the slack; with lens distortion each row has its own, in columns 4 to 9.
 """
 
 import math
 from typing import Any
 
+from sigmafree.core.spec import SLACK
 from sigmafree.jit.algebra import Triple, apply, cross, dot, matrix_at, transposed, triple_at
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
 from sigmafree.jit.lanes import Lanes, packs, splat, sqrt, stack_lanes, where
+
+FIRST_METRIC, SECOND_METRIC = SLACK + 1, SLACK + 4
 
 
 @inlined
@@ -39,23 +42,23 @@ def sampson_terms(M: Triple, constants: Vector, lanes: Any, j: int) -> tuple[Lan
     """x2' M x1, its squared gradient, and what `_pulled` gives in each image."""
     x1, x2 = rays_at(lanes, j)
     line = apply(M, x1)
-    first = _pulled(metric_at(constants, 1, lanes, 4, j), apply(transposed(M), x2))
-    second = _pulled(metric_at(constants, 4, lanes, 7, j), line)
+    first = _pulled(metric_at(constants, FIRST_METRIC, lanes, 4, j), apply(transposed(M), x2))
+    second = _pulled(metric_at(constants, SECOND_METRIC, lanes, 7, j), line)
     return dot(line, x2), first[2] + second[2], first, second
 
 
 @kernel
-def measure_oriented(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
-    """For F and its epipole. Matches more than `constants[0]` on the wrong side of the epipole are outliers."""
+def oriented_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+    """For F and its epipole. Matches more than `constants[SLACK]` on the wrong side of the epipole are outliers."""
     F, epipole, lanes, out = matrix_at(model, 0), triple_at(model, 9), packs(rows), packs(squares)
     for j in range(start, stop):
         x1, x2 = rays_at(lanes, j)
         error, norm, _, _ = sampson_terms(F, constants, lanes, j)
-        out[j] = where(dot(cross(epipole, x2), apply(F, x1)) > -constants[0], error * error / norm, math.inf)
+        out[j] = where(dot(cross(epipole, x2), apply(F, x1)) > -constants[SLACK], error * error / norm, math.inf)
 
 
 @helper
-def linearise_sampson(
+def sampson_jacobian(
     M: Triple, basis: Matrix, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor
 ) -> None:
     """Each line of `basis` is a direction in which M moves."""

@@ -2,21 +2,27 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sigmafree.checks import as_rows
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    SLACK,
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    Scaling,
+    Solver,
+)
 from sigmafree.jit.algebra import apply, matrix_at, times
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat, where
-from sigmafree.models.base import Model
-from sigmafree.models.problem import Flat, Problem, geometry_of, matched, sides_of
-from sigmafree.rows.working_set import OWN_SCALE
+from sigmafree.models.base import MATCH_HEADERS, MATCHES, Model
+from sigmafree.models.matches import into_frame, match_spec, out_of_frame
 from sigmafree.solvers.four_point import four_point, three_point_affine
 
 
@@ -29,9 +35,9 @@ def _last_row_directions(model: Vector) -> tuple[int, int]:
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
-    """Points more than `constants[0]` beyond the horizon are outliers."""
-    H, lanes, out, horizon = matrix_at(model, 0), packs(rows), packs(squares), -constants[0]
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+    """Points more than `constants[SLACK]` beyond the horizon are outliers."""
+    H, lanes, out, horizon = matrix_at(model, 0), packs(rows), packs(squares), -constants[SLACK]
     for j in range(start, stop):
         u, v, w = apply(H, (lanes[0, j], lanes[1, j], splat(1.0)))
         du, dv = u - w * lanes[2, j], v - w * lanes[3, j]
@@ -39,7 +45,7 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     H, lanes, terms = matrix_at(model, 0), packs(rows), packs(out)
     a, b = _last_row_directions(model)
     for j in range(stop - start):
@@ -58,78 +64,42 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     a, b = _last_row_directions(model)
     for k in range(9):
         moved[k] = model[k] + (delta[k] if k < 6 else delta[6] if k == a else delta[7] if k == b else 0.0)
 
 
-def into_frame(frame: Matrix, first: int) -> Array:
-    """The 3 x 3 matrix that normalises the image point in two columns."""
-    (x, y), (scale, _) = frame[:2, first : first + 2].tolist()
-    return np.array((1 / scale, 0.0, -x / scale, 0.0, 1 / scale, -y / scale, 0.0, 0.0, 1.0)).reshape(3, 3)
+def _matrix(vector: Array, frame: Frame) -> Array:
+    matrix = out_of_frame(frame, 2).dot(vector.reshape(3, 3)).dot(into_frame(frame, 0))
+    matrix /= matrix[2, 2] or 1.0
+    return matrix
 
 
-def out_of_frame(frame: Matrix, first: int) -> Array:
-    (x, y), (scale, _) = frame[:2, first : first + 2].tolist()
-    return np.array((scale, 0.0, x, 0.0, scale, y, 0.0, 0.0, 1.0)).reshape(3, 3)
+def _encode(model: "Homography", frame: Frame) -> Vector:
+    H = into_frame(frame, 2) @ model.matrix @ out_of_frame(frame, 0)
+    return (H / (H[2, 2] or 1.0)).ravel()
 
 
-def homography_geometry() -> Geometry:
-    return geometry_of((four_point, measure, linearise, step), sample_size=4, size=9, dim=2, dof=8, constants=(0.0,))
-
-
-class MatchProblem(Problem):
-    """Matches between two images, in the first four columns."""
-
-    second = np.array([0, 0, 1, 1, 0, 0, 0, 1, 1, 1])
-    coherent = np.arange(4)
-    scaling = OWN_SCALE
-
-    def __init__(self, x1: ArrayLike, x2: ArrayLike) -> None:
-        first, second = matched(x1, x2, ("x1", "x2"), ((2,), (2,)))
-        super().__init__({0: first, 2: second}, 4, sides_of((0, 2, self.scaling), (2, 4, self.scaling)))
-
-    def reporting_constants(self) -> Vector:
-        constants = self.geometry.constants.copy()
-        constants[0] = math.inf
-        return constants
-
-
-class HomographyProblem(MatchProblem):
-    noun = "homography"
-    iterations = 50_000  # Most samples fail the test of orientation, and cost little.
-    flats = Flat(0, 1, 2, 0.5), Flat(1, 1, 2, 0.5)
-
-    @cached_property
-    def geometry(self) -> Geometry:
-        return homography_geometry()
-
-    def _matrix(self, vector: Vector) -> Array:
-        matrix = out_of_frame(self.frame, 2).dot(vector.reshape(3, 3)).dot(into_frame(self.frame, 0))
-        matrix /= matrix[2, 2] or 1.0
-        return matrix
-
-    def decode(self, vector: Vector) -> "Homography":
-        return Homography(self._matrix(vector))
-
-    def encode(self, model: "Homography") -> Vector:
-        H = into_frame(self.frame, 2) @ model.matrix @ out_of_frame(self.frame, 0)
-        return (H / (H[2, 2] or 1.0)).ravel()
-
-
-class AffineProblem(HomographyProblem):
-    noun = "affine map"
-    iterations = Problem.iterations
-    flats = Flat(0, 1, 1, 0.5), Flat(1, 1, 1, 0.5)
-
-    @cached_property
-    def geometry(self) -> Geometry:
-        kernels = three_point_affine, measure, linearise, step
-        return geometry_of(kernels, sample_size=3, size=9, dim=2, dof=6, full=(2, 8), constants=(0.0,))
-
-    def decode(self, vector: Vector) -> "Affine":
-        return Affine(self._matrix(vector))
+NO_SLACK = np.zeros(1)
+KERNELS = Kernels(Solver(four_point, 4), squared_residuals, jacobian, retract, size=9, dim=2, dof=8)
+SPEC = match_spec(
+    "homography",
+    KERNELS,
+    _encode,
+    lambda vector, frame: Homography(_matrix(vector, frame)),
+    Scaling.OWN,
+    constants=lambda frame: NO_SLACK,
+    iterations=50_000,  # Most samples fail the test of orientation, and cost little.
+    affine_degeneracies=[AffineDegeneracy(side, 1, 3, 0.5) for side in (0, 1)],
+)
+AFFINE = SPEC._replace(
+    noun="affine map",
+    kernels=KERNELS._replace(solver=Solver(three_point_affine, 3), dof=6, written=(2, 8)),
+    decode=lambda vector, frame: Affine(_matrix(vector, frame)),
+    iterations=10_000,
+    affine_degeneracies=[AffineDegeneracy(side, 1, 2, 0.5) for side in (0, 1)],
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +107,12 @@ class Homography(Model):
     """x2 ~ matrix x1, with matrix[2, 2] = 1."""
 
     matrix: Array
+    inputs, headers = MATCHES, MATCH_HEADERS
     parameters = ("matrix",)
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return HomographyProblem(*arrays, **options)
+    def pack(cls, x1: Array, x2: Array) -> Problem:
+        return Problem(SPEC, {0: x1, 2: x2})
 
     def apply(self, points: ArrayLike) -> Array:
         image = as_rows(points, "points", (2,)) @ self.matrix[:, :2].T + self.matrix[:, 2]
@@ -157,5 +128,5 @@ class Affine(Homography):
     """x2 = matrix x1, with a last row of (0, 0, 1)."""
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return AffineProblem(*arrays, **options)
+    def pack(cls, x1: Array, x2: Array) -> Problem:
+        return Problem(AFFINE, {0: x1, 2: x2})

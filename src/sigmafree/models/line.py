@@ -1,20 +1,37 @@
 """Lines in 2D and 3D. The vector is a point, then the unit direction."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    ModelSpec,
+    Solver,
+)
 from sigmafree.jit.algebra import Triple, along, apply, minus, perpendiculars, put, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import Model, leading_positive
-from sigmafree.models.points import PointProblem, point_at
-from sigmafree.models.problem import Flat, Problem, geometry_of
+from sigmafree.models.base import (
+    FLAT_HEADERS,
+    SOLID_HEADERS,
+    Input,
+    Model,
+    leading_positive,
+)
+from sigmafree.models.points import (
+    from_frame,
+    in_three,
+    point_at,
+    shape_spec,
+    to_frame,
+)
 from sigmafree.solvers.shapes import line_through
 
 
@@ -39,7 +56,7 @@ def move_axis(model: Vector, delta: Vector, moved: Vector) -> None:
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     axes, lanes, out = axes_of(model), packs(rows), packs(squares)
     for j in range(start, stop):
         u, v, _ = about_axis(model, axes, lanes, j)
@@ -47,7 +64,7 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     axes, lanes, terms = axes_of(model), packs(rows), packs(out)
     for j in range(stop - start):
         local = about_axis(model, axes, lanes, start + j)
@@ -57,40 +74,35 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     move_axis(model, delta, moved)
 
 
-class AxisProblem(PointProblem):
-    axis = 3
-
-    def decode_axis(self, vector: Vector) -> tuple[Array, Array]:
-        """The point nearest the middle of the data, and the direction."""
-        point, direction = vector[:3], vector[3:6]
-        return self.restored(point - point.dot(direction) * direction), direction[: self.dim] * leading_positive(
-            direction
-        )
-
-    def encode(self, model: Any) -> Vector:
-        direction = self.padded(model.direction) / np.linalg.norm(model.direction)
-        point = self.normalised(model.point)
-        return np.r_[point, direction]
+def encode_axis(model: Any, frame: Frame) -> Vector:
+    return np.r_[to_frame(model.point, frame), in_three(model.direction) / np.linalg.norm(model.direction)]
 
 
-class LineProblem(AxisProblem):
-    noun = "line"
-    flats = (Flat(0, 0, 1),)
+def decode_axis(vector: Vector, frame: Frame, dim: int) -> tuple[Array, Array]:
+    """The point nearest the middle of the data, and the direction."""
+    point, direction = vector[:3], vector[3:6]
+    nearest = from_frame(point - point.dot(direction) * direction, frame, dim)
+    return nearest, direction[:dim] * leading_positive(direction)
 
-    def __init__(self, points: ArrayLike) -> None:
-        super().__init__(points, (2, 3))
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        kernels, across = (line_through, measure, linearise, step), self.dim - 1
-        return geometry_of(kernels, sample_size=2, size=6, dim=across, dof=2 * across, full=(2, 4))
+def ends_of(point: Array, direction: Array, inliers: Array) -> Array:
+    along = (inliers - point) @ direction
+    return point + np.outer((along.min(), along.max()), direction)
 
-    def decode(self, vector: Vector) -> "Line":
-        return Line(*self.decode_axis(vector))
+
+@cache
+def _spec(dim: int) -> ModelSpec:
+    def decode(vector: Vector, frame: Frame) -> Line:
+        return Line(*decode_axis(vector, frame, dim))
+
+    kernels = Kernels(Solver(line_through, 2), squared_residuals, jacobian, retract, 6, dim - 1, 2 * dim - 2, (2, 4))
+    return shape_spec(
+        "line", kernels, encode_axis, decode, dim, axis=3, affine_degeneracies=[AffineDegeneracy(0, 0, dim - 1)]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,8 +111,13 @@ class Line(Model):
 
     point: Array
     direction: Array
+    inputs = (Input("points", (2, 3), "points"),)
+    headers = SOLID_HEADERS + FLAT_HEADERS
     parameters = ("point", "direction")
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return LineProblem(*arrays, **options)
+    def pack(cls, points: Array) -> Problem:
+        return Problem(_spec(points.shape[1]), {0: points})
+
+    def outline(self, inliers: Array) -> list[Array]:
+        return [ends_of(self.point, self.direction, inliers)]

@@ -1,25 +1,36 @@
 """Planes. The vector is the unit normal, then the offset."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    Solver,
+)
 from sigmafree.jit.algebra import dot, perpendiculars, put, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import Model, leading_positive
-from sigmafree.models.points import PointProblem, point_at
-from sigmafree.models.problem import Flat, Problem, geometry_of
+from sigmafree.models.base import (
+    SOLID_HEADERS,
+    Input,
+    Model,
+    leading_positive,
+)
+from sigmafree.models.points import (
+    across,
+    point_at,
+    shape_spec,
+)
 from sigmafree.solvers.shapes import plane_through
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     normal, offset, lanes, out = triple_at(model, 0), model[3], packs(rows), packs(squares)
     for j in range(start, stop):
         height = dot(normal, point_at(lanes, j)) + offset
@@ -27,7 +38,7 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     normal, lanes, terms = triple_at(model, 0), packs(rows), packs(out)
     a, b = perpendiculars(normal)
     for j in range(stop - start):
@@ -37,30 +48,23 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     put(moved, 0, tilted(triple_at(model, 0), delta[0], delta[1]))
     moved[3] = model[3] + delta[2]
 
 
-class PlaneProblem(PointProblem):
-    noun = "plane"
-    flats = (Flat(0, 1, 1),)
-    axis = 0
+def _encode(model: "Plane", frame: Frame) -> Vector:
+    offset = (model.offset + np.dot(model.normal, frame.shift)) / frame.unit
+    return np.r_[model.normal, offset] / np.linalg.norm(model.normal)
 
-    def __init__(self, points: ArrayLike) -> None:
-        super().__init__(points, (3,))
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        return geometry_of((plane_through, measure, linearise, step), sample_size=3, size=4, dim=1, dof=3)
+def _decode(vector: Vector, frame: Frame) -> "Plane":
+    vector = vector * leading_positive(vector[:3])
+    return Plane(vector[:3], float(vector[3] * frame.unit - vector[:3].dot(frame.shift)))
 
-    def decode(self, vector: Vector) -> "Plane":
-        vector = vector * leading_positive(vector[:3])
-        return Plane(vector[:3], float(vector[3] * self.unit - vector[:3].dot(self.frame[0])))
 
-    def encode(self, model: "Plane") -> Vector:
-        offset = (model.offset + np.dot(model.normal, self.frame[0])) / self.unit
-        return np.r_[model.normal, offset] / np.linalg.norm(model.normal)
+KERNELS = Kernels(Solver(plane_through, 3), squared_residuals, jacobian, retract, size=4, dim=1, dof=3)
+SPEC = shape_spec("plane", KERNELS, _encode, _decode, 3, axis=0, affine_degeneracies=[AffineDegeneracy(0, 1, 1)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +73,19 @@ class Plane(Model):
 
     normal: Array
     offset: float
+    inputs = (Input("points", (3,), "points"),)
+    headers = SOLID_HEADERS
     parameters = ("normal", "offset")
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return PlaneProblem(*arrays, **options)
+    def pack(cls, points: Array) -> Problem:
+        return Problem(SPEC, {0: points})
+
+    def outline(self, inliers: Array) -> list[Array]:
+        centre, axes = inliers.mean(0), across(self.normal)
+        centre -= (centre @ self.normal + self.offset) * self.normal
+        flat = (inliers - centre) @ axes.T
+        turn = np.linalg.eigh(flat.T @ flat)[1]
+        (left, bottom), (right, top) = np.percentile(flat @ turn, (0.5, 99.5), axis=0)  # A few strays lie far out.
+        corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)])
+        return [centre + corners @ turn.T @ axes]

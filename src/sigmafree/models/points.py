@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import as_rows
+from sigmafree.core.spec import (
+    Frame,
+    Kernels,
+    ModelSpec,
+    Scaling,
+    Side,
+)
 from sigmafree.jit.algebra import Triple
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.compile import inlined
-from sigmafree.models.problem import Problem, sides_of
-from sigmafree.rows.working_set import OWN_SCALE
+from sigmafree.models.base import difference
 
-ROUND_FOLDS = math.pi / math.sqrt(2)  # The circle within a square, over its diagonal.
+ROUND_AREA_FACTOR = math.pi / math.sqrt(2)  # The circle within a square, over its diagonal.
 
 
 @inlined
@@ -21,20 +26,28 @@ def point_at(lanes: Any, j: int) -> Triple:
     return lanes[0, j], lanes[1, j], lanes[2, j]
 
 
-class PointProblem(Problem):
-    compact = True
-    residual_side = 0
+def shape_spec(noun: str, kernels: Kernels, encode: Any, decode: Any, dim: int, **facts: Any) -> ModelSpec:
+    table = {"columns": 3, "sides": (Side(0, dim, Scaling.OWN),)}
+    return ModelSpec(noun, kernels, encode, decode, spatially_local=True, difference=difference, **table | facts)
 
-    def __init__(self, points: ArrayLike, dims: tuple[int, ...], extra: Array | None = None) -> None:
-        blocks = {0: as_rows(points, "points", dims)} | ({} if extra is None else {3: extra})
-        self.dim = blocks[0].shape[1]
-        super().__init__(blocks, 3 * len(blocks), sides_of((0, self.dim, OWN_SCALE)))
 
-    def restored(self, point: Vector) -> Array:
-        return self.frame[0, : self.dim] + self.unit * point[: self.dim]
+def in_three(vector: ArrayLike) -> Vector:
+    return np.r_[vector, np.zeros(3 - np.size(vector))]
 
-    def normalised(self, point: ArrayLike) -> Vector:
-        return self.padded(np.subtract(point, self.frame[0, : self.dim]) / self.unit)
 
-    def padded(self, vector: ArrayLike) -> Vector:
-        return np.r_[vector, np.zeros(3 - self.dim)]
+def to_frame(point: ArrayLike, frame: Frame) -> Vector:
+    return in_three(np.subtract(point, frame.shift[: np.size(point)]) / frame.unit)
+
+
+def from_frame(point: Vector, frame: Frame, dim: int) -> Array:
+    return frame.shift[:dim] + frame.unit * point[:dim]
+
+
+def across(direction: Array) -> Array:
+    """Unit vectors that span the space across a direction."""
+    return np.linalg.svd(direction[None])[2][1:]
+
+
+def ring(center: Array, radius: float, axes: Array) -> Array:
+    turn = np.linspace(0, 2 * np.pi, 121)[:, None]
+    return center + radius * (np.cos(turn) * axes[0] + np.sin(turn) * axes[1])

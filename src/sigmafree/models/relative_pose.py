@@ -2,103 +2,84 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.camera import Camera, as_camera
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.camera import Camera
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    SLACK,
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    Scaling,
+    Solver,
+    Submodel,
+)
 from sigmafree.jit.algebra import crossed, flat, matrix_at, perpendiculars, put, rotated, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import minimum, packs, stack_floats, where
-from sigmafree.models.base import Model
-from sigmafree.models.epipolar import linearise_sampson, rays_at, sampson_terms
-from sigmafree.models.homography import MatchProblem
-from sigmafree.models.problem import Flat, Problem, geometry_of, matched, sides_of
-from sigmafree.rows.working_set import KEEP
+from sigmafree.models.base import MATCH_HEADERS, MATCHES, Model
+from sigmafree.models.epipolar import rays_at, sampson_jacobian, sampson_terms
+from sigmafree.models.matches import match_spec
+from sigmafree.models.rotation import Rotation
 from sigmafree.solvers.five_point import depths, five_point
-from sigmafree.verdict.calibrated import exact_rotation, examine_pose
-from sigmafree.verdict.degeneracy import Degeneracy
-
-if TYPE_CHECKING:
-    from sigmafree.fitting.run import Run
+from sigmafree.solvers.plane_poses import plane_poses
 
 # Noise can put a distant point behind the cameras. This much negative parallax, in radii of the data, is forgiven.
 FORGIVEN_PARALLAX = 0.01
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
-    """Matches whose parallax is under `-constants[0]` lie behind a camera, and are outliers."""
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+    """Matches whose parallax is under `-constants[SLACK]` lie behind a camera, and are outliers."""
     R, t, lanes, out = matrix_at(model, 0), triple_at(model, 9), packs(rows), packs(squares)
     E = crossed(t, R)
     for j in range(start, stop):
         x1, x2 = rays_at(lanes, j)
         error, norm, _, _ = sampson_terms(E, constants, lanes, j)
         first, second = depths(R, t, x1, x2)
-        out[j] = where(minimum(first, second) > -constants[0], error * error / norm, math.inf)
+        out[j] = where(minimum(first, second) > -constants[SLACK], error * error / norm, math.inf)
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     R, t, basis = matrix_at(model, 0), triple_at(model, 9), stack_floats(5, 9)
     for k in range(3):
         put(basis[k], 0, flat(crossed(t, crossed((1.0 * (k == 0), 1.0 * (k == 1), 1.0 * (k == 2)), R))))
     for k in range(2):
         put(basis[3 + k], 0, flat(crossed(perpendiculars(t)[k], R)))
-    linearise_sampson(crossed(t, R), basis, constants, rows, start, stop, out)
+    sampson_jacobian(crossed(t, R), basis, constants, rows, start, stop, out)
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     R, t = rotated(matrix_at(model, 0), triple_at(delta, 0)), tilted(triple_at(model, 9), delta[3], delta[4])
     put(moved, 0, flat(R) + t)
 
 
-class RelativePoseProblem(MatchProblem):
-    noun = "relative pose"
-    flats = Flat(0, 1, 2), Flat(1, 1, 2)
+def _encode(model: "RelativePose", frame: Frame) -> Vector:
+    return np.r_[np.ravel(model.R), np.ravel(model.t) / np.linalg.norm(model.t)]
 
-    def __init__(self, x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any) -> None:
-        self.cameras = as_camera(camera1, "camera1"), as_camera(camera2, "camera2")
-        pixels = matched(x1, x2, ("x1", "x2"), ((2,), (2,)))
-        self.focal = float(self.cameras[1].K[0, 0])
-        blocks, metrics = {}, []
-        for side, camera in enumerate(self.cameras):
-            blocks[2 * side] = camera.normalise(pixels[side])
-            a, b, c = camera.pixel_metric(blocks[2 * side])
-            metrics += [self.focal / a, -self.focal * b / (a * c), self.focal / c]
-        distorted = self.cameras[0].distorts or self.cameras[1].distorts
-        if distorted:
-            blocks[4] = np.column_stack(np.broadcast_arrays(*metrics))
-        self.metrics = [1.0, 0.0, 1.0] * 2 if distorted else metrics
-        Problem.__init__(self, blocks, 10 if distorted else 4, sides_of((0, 2, KEEP), (2, 4, KEEP)))
 
-    @property
-    def unit(self) -> float:
-        return self.focal
+def _with_epipole(R: Array, fundamental: Vector) -> list[Vector]:
+    return [np.concatenate((R.ravel(), sign * fundamental[9:])) for sign in (1, -1)]
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        geometry = geometry_of(
-            (five_point, measure, linearise, step), sample_size=5, solutions=10, size=12, dim=1, dof=5, supple=True
-        )
-        return geometry._replace(constants=np.array([FORGIVEN_PARALLAX * self.extent, *self.metrics]))
 
-    def decode(self, vector: Vector) -> "RelativePose":
-        return RelativePose(vector[:9].reshape(3, 3).copy(), vector[9:].copy(), *self.cameras)
-
-    def encode(self, model: "RelativePose") -> Vector:
-        return np.r_[np.ravel(model.R), np.ravel(model.t) / np.linalg.norm(model.t)]
-
-    def examine(self, run: "Run") -> Degeneracy | None:
-        return examine_pose(run)
-
-    def explain_failure(self, run: "Run") -> Degeneracy | None:
-        return exact_rotation(run)
+NO_TRANSLATION = "A rotation alone explains the matches, so the direction of translation is not determined."
+KERNELS = Kernels(Solver(five_point, 5, 10), squared_residuals, jacobian, retract, 12, dim=1, dof=5, high_leverage=True)
+SPEC = match_spec(
+    "relative pose",
+    KERNELS,
+    _encode,
+    None,
+    Scaling.KEEP,
+    affine_degeneracies=[AffineDegeneracy(side, 1, 2) for side in (0, 1)],
+    angular=12,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,19 +90,36 @@ class RelativePose(Model):
     t: Array
     camera1: Camera | None = None
     camera2: Camera | None = None
+    inputs, headers, cameras = MATCHES, MATCH_HEADERS, ("camera1", "camera2")
     parameters = ("R", "t")
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return RelativePoseProblem(*arrays, **options)
+    def pack(cls, x1: Array, x2: Array, camera1: Camera, camera2: Camera) -> Problem:
+        focal, blocks, metrics = float(camera2.K[0, 0]), {0: camera1.normalise(x1), 2: camera2.normalise(x2)}, []
+        for camera, rays in zip((camera1, camera2), blocks.values(), strict=True):
+            a, b, c = camera.pixel_metric(rays)
+            metrics += [focal / a, -focal * b / (a * c), focal / c]
+        if camera1.distorts or camera2.distorts:
+            blocks[4], metrics = np.column_stack(np.broadcast_arrays(*metrics)), [1.0, 0.0, 1.0] * 2
+        spec = SPEC._replace(
+            decode=lambda vector, frame: cls(vector[:9].reshape(3, 3).copy(), vector[9:].copy(), camera1, camera2),
+            columns=10 if 4 in blocks else 4,
+            unit=focal,
+            constants=lambda frame: np.array([FORGIVEN_PARALLAX * frame.extent, *metrics]),
+            submodel=Submodel(
+                NO_TRANSLATION, lambda R, frame: Rotation(R, camera1, camera2), _with_epipole, plane_poses
+            ),
+        )
+        return Problem(spec, blocks)
 
     @property
     def essential(self) -> Array:
         return np.cross(np.eye(3), self.t) @ self.R
 
-    def residuals(self, *arrays: Any) -> Array:
-        """Of x1 and x2, seen by the fit's cameras unless two more are given."""
-        return super().residuals(*arrays, *(self.camera1, self.camera2)[max(len(arrays) - 2, 0) :])
+    def pixel_fundamental(self) -> Array | None:
+        if not (self.camera1 and self.camera2) or self.camera1.distorts or self.camera2.distorts:
+            return None
+        return np.linalg.inv(self.camera2.K).T @ self.essential @ np.linalg.inv(self.camera1.K)
 
     def apply(self, points: ArrayLike) -> Array:
         """3D points from the first camera's frame into the second's."""

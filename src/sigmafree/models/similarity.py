@@ -2,14 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sigmafree.checks import as_rows
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    MIN_WIDTH,
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    ModelSpec,
+    Scaling,
+    Side,
+    Solver,
+)
 from sigmafree.jit.algebra import (
     Triple,
     along,
@@ -27,9 +37,7 @@ from sigmafree.jit.algebra import (
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import Model
-from sigmafree.models.problem import LEAST_WIDTH, Flat, Problem, geometry_of, matched, sides_of
-from sigmafree.rows.working_set import OWN_SCALE, SHARED_SCALE
+from sigmafree.models.base import MATCH_HEADERS, Input, Model, difference
 from sigmafree.solvers.triangles import similar_triangles
 
 SCALE_DIRECTION = 6
@@ -44,7 +52,7 @@ def _move(model: Vector, lanes: Any, j: int) -> tuple[Triple, Triple]:
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     lanes, out = packs(rows), packs(squares)
     for j in range(start, stop):
         _, residual = _move(model, lanes, j)
@@ -52,7 +60,7 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     lanes, terms = packs(rows), packs(out)
     for j in range(stop - start):
         turned, residual = _move(model, lanes, start + j)
@@ -65,54 +73,47 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     R, t = rotated(matrix_at(model, 0), triple_at(delta, 0)), along(triple_at(model, 9), triple_at(delta, 3), 1.0)
     put(moved, 0, flat(R) + t + (model[12] * math.exp(delta[SCALE_DIRECTION]),))
 
 
-class SimilarityProblem(Problem):
-    second = np.array([0, 0, 0, 1, 1, 1])
+def _encode(model: "Similarity", frame: Frame) -> Vector:
+    d, shift, scales = len(model.R), frame.shift, frame.scale
+    R, t = np.eye(3), np.zeros(3)
+    R[:d, :d] = model.R
+    t[:d] = (model.apply(shift[None, :d])[0] - shift[3 : 3 + d]) / scales[3]
+    return np.r_[R.ravel(), t, model.scale * scales[0] / scales[3]]
 
-    def __init__(self, kind: "type[Similarity]", a: ArrayLike, b: ArrayLike) -> None:
-        first, second = matched(a, b, ("a", "b"), ((2, 3), (2, 3)))
-        self.kind, self.dim, self.scaled = kind, first.shape[1], kind is Similarity
-        if second.shape[1] != self.dim:
-            raise ValueError(f"b has {second.shape[1]} columns, but a has {self.dim}")
-        scaling = OWN_SCALE if self.scaled else SHARED_SCALE
-        super().__init__({0: first, 3: second}, 6, sides_of((0, self.dim, scaling), (3, 3 + self.dim, scaling)))
-        self.noun = "similarity" if self.scaled else "rigid motion"
-        self.flats = Flat(0, self.dim - 2, 1, 0.5), Flat(1, self.dim - 2, 1, 0.5)
-        self.coherent = np.array([0, 1, 3, 4]) if self.dim == 2 else None
-        if self.dim == 3:  # Features of a surface are placed far less sharply than those of an image.
-            self.widths = 2 * LEAST_WIDTH, 2 * LEAST_WIDTH
-            # Most samples fail the test of lengths, and cost a few nanoseconds.
-            self.iterations = 100_000 if self.scaled else 500_000
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        free = FREE[self.dim] + (SCALE_DIRECTION,) * self.scaled
-        return geometry_of(
-            (similar_triangles, measure, linearise, step),
-            sample_size=self.dim,
-            size=13,
-            dim=self.dim,
-            dof=len(free),
-            full=(3, 7),
-            free=free,
-            constants=(float(self.scaled),),
-        )
+@cache
+def _spec(kind: "type[Similarity]", dim: int) -> ModelSpec:
+    def decode(vector: Vector, frame: Frame) -> Similarity:
+        shift, scales = frame.shift, frame.scale
+        R, scale = vector[:9].reshape(3, 3)[:dim, :dim].copy(), float(vector[12] * scales[3] / scales[0])
+        return kind(R, shift[3 : 3 + dim] + scales[3] * vector[9 : 9 + dim] - scale * R.dot(shift[:dim]), scale)
 
-    def decode(self, vector: Vector) -> "Similarity":
-        d, (shift, scales) = self.dim, self.frame[:2]
-        R, scale = vector[:9].reshape(3, 3)[:d, :d].copy(), float(vector[12] * scales[3] / scales[0])
-        return self.kind(R, shift[3 : 3 + d] + scales[3] * vector[9 : 9 + d] - scale * R.dot(shift[:d]), scale)
-
-    def encode(self, model: "Similarity") -> Vector:
-        d, (shift, scales) = self.dim, self.frame[:2]
-        R, t = np.eye(3), np.zeros(3)
-        R[:d, :d] = model.R
-        t[:d] = (model.apply(shift[None, :d])[0] - shift[3 : 3 + d]) / scales[3]
-        return np.r_[R.ravel(), t, model.scale * scales[0] / scales[3]]
+    scaled = "scale" in kind.parameters
+    free, scaling = FREE[dim] + (SCALE_DIRECTION,) * scaled, Scaling.OWN if scaled else Scaling.SHARED
+    solver, constants = Solver(similar_triangles, dim), np.array([float(scaled)])
+    freedom = 1 + (scaled and dim == 2)  # A turn about the flat; and a point fixes no scale.
+    spec = ModelSpec(
+        "similarity" if scaled else "rigid motion",
+        Kernels(solver, squared_residuals, jacobian, retract, 13, dim, len(free), written=(3, 7), free=free),
+        _encode,
+        decode,
+        columns=6,
+        sides=(Side(0, dim, scaling), Side(3, 3 + dim, scaling)),
+        constants=lambda frame: constants,
+        second=np.array([0, 0, 0, 1, 1, 1]),
+        affine_degeneracies=[AffineDegeneracy(side, dim - 2, freedom, 0.5) for side in (0, 1)],
+        difference=difference,
+    )
+    if dim == 2:
+        return spec._replace(coherent=np.array([0, 1, 3, 4]))
+    # Features of a surface are placed far less sharply than those of an image. Most samples fail the test of lengths,
+    # and cost a few nanoseconds.
+    return spec._replace(widths=(2 * MIN_WIDTH, 2 * MIN_WIDTH), iterations=100_000 if scaled else 500_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +123,15 @@ class Similarity(Model):
     R: Array
     t: Array
     scale: float = 1.0
+    inputs = Input("a", (2, 3), "points"), Input("b", (2, 3), "points")
+    headers = "x1 y1 z1 x2 y2 z2", "a b", "X1 X2", *MATCH_HEADERS
     parameters: ClassVar[tuple[str, ...]] = ("R", "t", "scale")
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return SimilarityProblem(cls, *arrays, **options)
+    def pack(cls, a: Array, b: Array) -> Problem:
+        if b.shape[1] != a.shape[1]:
+            raise ValueError(f"b has {b.shape[1]} columns, but a has {a.shape[1]}")
+        return Problem(_spec(cls, a.shape[1]), {0: a, 3: b})
 
     @property
     def matrix(self) -> Array:

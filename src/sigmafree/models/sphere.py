@@ -1,26 +1,38 @@
 """Spheres and circles. The vector is the centre, then the radius."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cache
+from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import (
+    AffineDegeneracy,
+    Frame,
+    Kernels,
+    ModelSpec,
+    Solver,
+)
 from sigmafree.jit.algebra import dot, minus, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
-from sigmafree.models.base import Model
-from sigmafree.models.points import ROUND_FOLDS, PointProblem, point_at
-from sigmafree.models.problem import Flat, Problem, geometry_of
+from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model
+from sigmafree.models.points import (
+    ROUND_AREA_FACTOR,
+    from_frame,
+    point_at,
+    ring,
+    shape_spec,
+    to_frame,
+)
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.shapes import sphere_through
 
 
 @kernel
-def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
+def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     centre, radius, lanes, out = triple_at(model, 0), model[3], packs(rows), packs(squares)
     for j in range(start, stop):
         spoke = minus(point_at(lanes, j), centre)
@@ -29,7 +41,7 @@ def measure(model: Vector, constants: Vector, rows: Matrix, start: int, stop: in
 
 
 @kernel
-def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
+def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     centre, lanes, terms = triple_at(model, 0), packs(rows), packs(out)
     for j in range(stop - start):
         spoke = minus(point_at(lanes, start + j), centre)
@@ -40,31 +52,37 @@ def linearise(model: Vector, constants: Vector, rows: Matrix, start: int, stop: 
 
 
 @kernel
-def step(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
+def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
     bounded = abs(model[3] + delta[3]) < LARGEST_MODEL
     for k in range(4):
         moved[k] = model[k] + (delta[k] if bounded else 0.0)
     moved[3] = abs(moved[3])
 
 
-class RoundProblem(PointProblem):
-    radius = 3
-    folds = ROUND_FOLDS
+def _encode(model: "Round", frame: Frame) -> Vector:
+    return np.r_[to_frame(model.center, frame), model.radius / frame.unit]
 
-    def __init__(self, kind: "type[Round]", points: ArrayLike) -> None:
-        super().__init__(points, (2 if kind is Circle else 3,))
-        self.kind, self.noun, self.flats = kind, kind.__name__.lower(), (Flat(0, self.dim - 1, 1),)
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        kernels, free = (sphere_through, measure, linearise, step), (*range(self.dim), 3)
-        return geometry_of(kernels, sample_size=len(free), size=4, dim=1, dof=len(free), full=(1, 4), free=free)
+@cache
+def _spec(kind: "type[Round]", dim: int) -> ModelSpec:
+    def decode(vector: Vector, frame: Frame) -> Round:
+        return kind(from_frame(vector, frame, dim), float(vector[3] * frame.unit))
 
-    def decode(self, vector: Vector) -> "Round":
-        return self.kind(self.restored(vector), float(vector[3] * self.unit))
-
-    def encode(self, model: "Round") -> Vector:
-        return np.r_[self.normalised(model.center), model.radius / self.unit]
+    solver, free = Solver(sphere_through, dim + 1), (*range(dim), 3)
+    kernels = Kernels(
+        solver, squared_residuals, jacobian, retract, size=4, dim=1, dof=dim + 1, written=(1, 4), free=free
+    )
+    flat = AffineDegeneracy(0, dim - 1, 1)
+    return shape_spec(
+        kind.__name__.lower(),
+        kernels,
+        _encode,
+        decode,
+        dim,
+        radius=3,
+        area_factor=ROUND_AREA_FACTOR,
+        affine_degeneracies=[flat],
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +92,25 @@ class Round(Model):
     parameters = ("center", "radius")
 
     @classmethod
-    def problem(cls, *arrays: Any, **options: Any) -> Problem:
-        return RoundProblem(cls, *arrays, **options)
+    def pack(cls, points: Array) -> Problem:
+        return Problem(_spec(cls, points.shape[1]), {0: points})
+
+    def outline(self, inliers: Array) -> list[Array]:
+        axes = np.eye(len(self.center))
+        return [ring(self.center, self.radius, np.array(pair)) for pair in combinations(axes, 2)]
 
 
 @dataclass(frozen=True, eq=False)
 class Circle(Round):
     """The 2D points at `radius` from `center`."""
 
+    inputs = (Input("points", (2,), "points"),)
+    headers = FLAT_HEADERS
+
 
 @dataclass(frozen=True, eq=False)
 class Sphere(Round):
     """The 3D points at `radius` from `center`."""
+
+    inputs = (Input("points", (3,), "points"),)
+    headers = SOLID_HEADERS

@@ -11,7 +11,7 @@ from sigmafree.result import Fit
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#7A4FA3", "#8C6D31"
 OUTLIER, MODEL, CUT = "#9A9A9A", "#111111", "#D55E00"
-MOST_DRAWN = 20_000
+MAX_DRAWN = 20_000
 
 
 def colour_of(structure: int) -> str:
@@ -27,7 +27,7 @@ class Scene:
         self.fits, self.blocks, self.names = fits, blocks, names
         self.models = [fit.model for fit in fits]
         finite = np.logical_and.reduce([np.isfinite(block).all(1) for block in blocks])
-        self.drawn = thinned(np.flatnonzero(finite), MOST_DRAWN)
+        self.drawn = thinned(np.flatnonzero(finite), MAX_DRAWN)
         self.members = [self.drawn[fit.inliers[self.drawn]] for fit in fits]
         self.outliers = np.setdiff1d(self.drawn, np.concatenate([self.drawn[:0], *self.members]))
 

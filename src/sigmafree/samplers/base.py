@@ -1,34 +1,43 @@
 """What all samplers share."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from sigmafree.engine.interfaces import Drawing
-from sigmafree.jit.arrays import Indices, RandomState, Vector
+from sigmafree.core.interfaces import Drawing, Scoring
+from sigmafree.core.progress import SearchState
+from sigmafree.data.working_set import Data
+from sigmafree.jit.arrays import Indices, RandomState
 from sigmafree.jit.compile import inlined
 from sigmafree.jit.random import below
-from sigmafree.models.problem import Problem, WorkingSet
+from sigmafree.priors import Prior
 
-if TYPE_CHECKING:
-    from sigmafree.fitting.run import Run
+
+class SearchView(NamedTuple):
+    """What a sampler may know of the search that it serves."""
+
+    scoring: Scoring
+    state: SearchState
+    iterations: int
+    random: RandomState
+    deadline: float
+
+
+class Draws(NamedTuple):
+    drawing: Drawing
+    owner: Any = None  # What the kernels call into, which must live as long as they draw.
 
 
 class Sampler(ABC):
     """Chooses the minimal samples."""
 
-    def for_run(self, run: "Run") -> "Sampler":
-        """The sampler that serves this run, which keeps it. One with state returns a new object."""
-        return self
-
-    def priors(self, problem: Problem, working: WorkingSet) -> Vector:
-        """How likely each row of the working set is to be an inlier. The score and the final fit weigh rows by it."""
-        return np.ones(len(working.chosen))
+    @property
+    def prior(self) -> Prior | None:
+        """A prior of its own, which then is the default."""
+        return None
 
     @abstractmethod
-    def drawing(self, problem: Problem, working: WorkingSet, order: Indices, masses: Vector) -> Drawing:
-        """The kernels that draw. Row i of the search is row `order[i]` of the working set; `masses` fall with i."""
+    def draws(self, data: Data, search: SearchView) -> Draws:
+        """The kernels that draw from `data`, whose masses fall from row to row."""
 
 
 @inlined

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Drawing
-from sigmafree.engine.stopping import clean_chance
+from sigmafree.core import interfaces
+from sigmafree.core.interfaces import Drawing
+from sigmafree.core.stopping import clean_chance
+from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
 from sigmafree.jit.compile import kernel
-from sigmafree.models.problem import Problem, WorkingSet
-from sigmafree.samplers.base import Sampler, draw_distinct
+from sigmafree.jit.pointers import address_of
+from sigmafree.samplers.base import Draws, Sampler, SearchView, draw_distinct
 
 DRAWS_TO_UNIFORM = 200_000  # The paper's T_N.
 
@@ -37,8 +39,8 @@ def draw(table: Indices, settings: Vector, length: int, drawn: int, random: Rand
 class Prosac(Sampler):
     """Draws the rows of highest `quality` first. It stops by the uniform rule."""
 
-    def drawing(self, problem: Problem, working: WorkingSet, order: Indices, masses: Vector) -> Drawing:
-        if working.quality is None:
+    def draws(self, data: Data, search: SearchView) -> Draws:
+        if data.quality is None:
             raise ValueError("quality must be given with the Prosac sampler")
-        ranking = np.argsort(-working.quality[order], kind="stable")
-        return Drawing(draw.address, 0, ranking, np.array((problem.geometry.sample_size, 1.0)))
+        ranking, settings = np.argsort(-data.quality, kind="stable"), np.array((data.geometry.sample_size, 1.0))
+        return Draws(Drawing(address_of(draw, interfaces.draw), 0, ranking, settings))

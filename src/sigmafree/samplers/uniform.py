@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Drawing
+from sigmafree.core import interfaces
+from sigmafree.core.interfaces import Drawing
+from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
 from sigmafree.jit.compile import kernel
-from sigmafree.models.problem import Problem, WorkingSet
-from sigmafree.samplers.base import Sampler, draw_distinct
+from sigmafree.jit.pointers import address_of
+from sigmafree.samplers.base import Draws, Sampler, SearchView, draw_distinct
 
 
 @kernel
@@ -19,12 +21,12 @@ def draw(table: Indices, settings: Vector, length: int, drawn: int, random: Rand
 
 
 def uniform_drawing() -> Drawing:
-    return Drawing(draw.address, 0, np.empty(0, np.int64), np.empty(0))
+    return Drawing(address_of(draw, interfaces.draw), 0, np.empty(0, np.int64), np.empty(0))
 
 
 @dataclass(frozen=True)
 class Uniform(Sampler):
-    """Draws blindly, and ignores `quality`."""
+    """Draws every row alike, whatever its prior."""
 
-    def drawing(self, problem: Problem, working: WorkingSet, order: Indices, masses: Vector) -> Drawing:
-        return uniform_drawing()
+    def draws(self, data: Data, search: SearchView) -> Draws:
+        return Draws(uniform_drawing())

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import as_real, require_positive
-from sigmafree.engine.interfaces import Evaluation, Scoring
+from sigmafree.checks import as_positive, as_real
+from sigmafree.core.interfaces import Evaluation, Scoring, evaluate
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import Kernel, inlined
+from sigmafree.jit.pointers import address_of
 
 
 class Score(ABC):
@@ -42,7 +43,7 @@ class ThresholdScore(Score):
     kernel: ClassVar[Kernel[Any, Evaluation]]
 
     def __post_init__(self) -> None:
-        require_positive(self.threshold, "threshold")
+        object.__setattr__(self, "threshold", as_positive(self.threshold, "threshold"))
 
     def _settings(self) -> Vector:
         return np.empty(0)
@@ -51,7 +52,7 @@ class ThresholdScore(Score):
         return gain
 
     def scoring(self, unit: float, extent: float, dim: int, widths: tuple[float, float]) -> Scoring:
-        return Scoring(self.kernel.address, self._settings(), self.threshold / unit, 0.0, 2.0, extent)
+        return Scoring(address_of(self.kernel, evaluate), self._settings(), self.threshold / unit, 0.0, 2.0, extent)
 
     def __call__(self, residuals: ArrayLike, dim: int | None = None, dof: int = 0) -> float:
         squares, dim = squared(residuals, dim)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmafree.checks import require_positive
-from sigmafree.engine.interfaces import Evaluation
+from sigmafree.checks import as_positive
+from sigmafree.core.interfaces import Evaluation
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.scores.base import ThresholdScore, at_threshold
@@ -34,7 +34,7 @@ class Gau(ThresholdScore):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.sigma is not None:
-            require_positive(self.sigma, "sigma")
+            object.__setattr__(self, "sigma", as_positive(self.sigma, "sigma"))
 
     def _settings(self) -> Vector:
         return np.array([(self.sigma or self.threshold) / self.threshold])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sigmafree.engine.interfaces import Evaluation
+from sigmafree.core.interfaces import Evaluation
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.scores.base import ThresholdScore, at_threshold

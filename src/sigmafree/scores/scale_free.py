@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import require_positive
-from sigmafree.engine.interfaces import Evaluation, Scoring
-from sigmafree.engine.width import settle_width
+from sigmafree.checks import as_positive
+from sigmafree.core.interfaces import Evaluation, Scoring, evaluate
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import stage
+from sigmafree.jit.pointers import address_of
 from sigmafree.scores.base import Score, squared
 from sigmafree.scores.sweep import REACH, sweep
+from sigmafree.scores.width import settle_width
 
 # The default prior, in half-widths: two pseudo-residuals of a twentieth keep a few lucky rows from winning, and a
 # rounding of each residual keeps a layer of exact ones from winning.
@@ -33,6 +34,12 @@ def _settled(scoring: Scoring, squares: Vector, dim: int, dof: int, scale: float
     )
 
 
+def fixed_scoring(width: float, extent: float, dim: int, coarse: bool = False) -> Scoring:
+    """The default score at one half-width. If `coarse`, it is blind to residuals under the prior's scale."""
+    settings = np.array((1.0, 0.0, 0.0, PRIOR_SCALE**2) if coarse else (1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2))
+    return Scoring(address_of(sweep, evaluate), settings, width, 0.0, REACH * math.sqrt(dim), extent)
+
+
 @dataclass(frozen=True)
 class ScaleFree(Score):
     """The likelihood of the best inlier set, with the noise variance integrated out.
@@ -51,7 +58,7 @@ class ScaleFree(Score):
 
     def __post_init__(self) -> None:
         if self.half_width is not None:
-            require_positive(self.half_width, "half_width")
+            object.__setattr__(self, "half_width", as_positive(self.half_width, "half_width"))
         if self.prior is not None and (np.shape(self.prior) != (2,) or not all(0 <= p < math.inf for p in self.prior)):
             raise ValueError(f"prior must be a shape and a rate, both finite and from 0 up, not {self.prior!r}")
 
@@ -59,11 +66,11 @@ class ScaleFree(Score):
         if self.prior is None:
             settings = np.array((1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2))
         else:
-            settings = np.array((self.prior[0], self.prior[1] / unit**2, 0.0, 0.0))
+            settings = np.array((self.prior[0], float(self.prior[1]) / unit**2, 0.0, 0.0), float)
         first, least = (
             (widths[0] * extent, widths[1] * extent) if self.half_width is None else (self.half_width / unit, 0.0)
         )
-        return Scoring(sweep.address, settings, first, least, REACH * math.sqrt(dim), extent)
+        return Scoring(address_of(sweep, evaluate), settings, first, least, REACH * math.sqrt(dim), extent)
 
     def evaluate(self, residuals: ArrayLike, dim: int | None = None, dof: int = 0) -> Evaluation:
         """The score, with the threshold (`cut`) and the noise (`scale`) that it implies.

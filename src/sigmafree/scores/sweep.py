@@ -8,7 +8,7 @@ corners bound the score. Only the bins whose bound beats the best bin edge are s
 import math
 from typing import NamedTuple
 
-from sigmafree.engine.interfaces import Evaluation
+from sigmafree.core.interfaces import Evaluation
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
@@ -19,7 +19,7 @@ BINS, BIN_SHIFT = 48, 51  # Two bins to each doubling of the squared residual.
 EDGES = BINS + 1
 # A row cannot raise the score from beyond sqrt(dim) times this many half-widths, whatever the noise.
 REACH = math.sqrt(2 / (math.pi * math.e))
-LEAST_FREEDOM = 0.999  # Weights are fractions, and Jeffreys' score has a pole at zero.
+MIN_FREEDOM = 0.999  # Weights are fractions, and Jeffreys' score has a pole at zero.
 
 
 class Terms(NamedTuple):
@@ -35,7 +35,7 @@ class Terms(NamedTuple):
 def _gain(terms: Terms, size: float, squares: float) -> float:
     """The score of a prefix, less the constant N d ln 2a."""
     freedom = size * terms.dim - terms.dof
-    if freedom < LEAST_FREEDOM:
+    if freedom < MIN_FREEDOM:
         return -math.inf
     shape, rate = 0.5 * freedom + terms.shape, 0.5 * (squares + size * terms.rounding) + terms.rate
     return math.lgamma(shape) - shape * math.log(rate) - 0.5 * freedom * math.log(2 * math.pi) + size * terms.log_volume
@@ -96,7 +96,7 @@ def sweep(
             run = (added * right - (sums[index + 1] - sums[index])) / (right - left)
             corner = _gain(terms, sizes[index] + run, sums[index] + run * left)
             if values[index] == -math.inf:  # The score begins in this bin: bound it from its least size.
-                least = (dof + LEAST_FREEDOM + 1e-9) / dim
+                least = (dof + MIN_FREEDOM + 1e-9) / dim
                 corner = maximum(_gain(terms, least, sums[index] + (least - sizes[index]) * left), corner)
                 corner = corner if sizes[index] + run > least else math.inf
             if corner > best:

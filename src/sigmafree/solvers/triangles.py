@@ -10,6 +10,7 @@ from sigmafree.solvers.batch import emit, pick_point
 
 # A clean sample whose lengths differ by more than this share is too small to give a useful pose.
 LENGTH_TOLERANCE = 0.15
+FREE_SCALE = 0
 
 
 @helper
@@ -50,10 +51,10 @@ def sides(corners: Triple) -> Triple:
 
 @kernel
 def similar_triangles(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
-    """R, t and scale. `constants[0]` is 1 if the scale is free."""
+    """R, t and scale. Its one constant is 1 if the scale is free."""
     a, b = pick_triangle(rows, 0, samples), pick_triangle(rows, 3, samples)
     before, after = sides(a), sides(b)
-    scale = dot(before, after) / dot(before, before) if constants[0] else splat(1.0)
+    scale = dot(before, after) / dot(before, before) if constants[FREE_SCALE] else splat(1.0)
     valid = scale > 0.0
     for i in range(3):
         valid &= abs(after[i] - scale * before[i]) < LENGTH_TOLERANCE * after[i]

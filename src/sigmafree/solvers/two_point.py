@@ -8,8 +8,8 @@ from sigmafree.solvers.batch import emit, pick_ray
 
 @kernel
 def epipole_from_parallax(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
-    """F = [e2]x H and e2, for the H in `constants[7:]`. Its orientation follows from that of H."""
-    H = matrix_at(constants, 7)
+    """F = [e2]x H and e2, for the H that ends `constants`. Its orientation follows from that of H."""
+    H = matrix_at(constants, len(constants) - 9)
     a1, a2 = apply(H, pick_ray(rows, 0, samples, 0)), pick_ray(rows, 2, samples, 0)
     b1, b2 = apply(H, pick_ray(rows, 0, samples, 1)), pick_ray(rows, 2, samples, 1)
     epipole = unit(cross(cross(a1, a2), cross(b1, b2)))

@@ -1,1 +1,1 @@
-"""How far a model can be trusted: significance, noise, degeneracy and covariance."""
+"""Noise, chance, evidence, degeneracy and covariance: functions of rows and models, which change neither."""

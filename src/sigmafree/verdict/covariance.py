@@ -1,85 +1,114 @@
 """The covariance of a fitted model: Huber's for an M-estimator, carried to the model's public parameters."""
 
-from typing import TYPE_CHECKING, Any
+import math
+from typing import Any
 
 import numpy as np
 
-from sigmafree.engine.interfaces import Geometry, linearise, step
-from sigmafree.engine.least_squares import Loss, penalise, square_at
-from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
+from sigmafree.core.interfaces import Geometry, Rows, jacobian, retract
+from sigmafree.core.loss import Loss, penalise, square_at
+from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.field import places_of
 
-if TYPE_CHECKING:
-    from sigmafree.fitting.run import Run
-
-MOST_LEVERAGE = 0.9
-LEAST_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust one can vanish by luck.
+MAX_LEVERAGE = 0.9
+MIN_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust one can vanish by luck.
 NUDGE = 1e-6  # In the normalised frame, where parameters are near 1.
+POOLED = 10  # Residuals for each parameter at which the sandwich and the pooled variance count alike.
+BLOCK_SPLITS, MIN_BLOCK = (5, 7), 3  # 32 blocks show errors that reach far, and 128 show weak ones that do not.
+SHARED = 3.0  # Standard deviations by which blocks must vary more than independent rows would.
 
 
 @stage
 def stepped(geometry: Geometry, model: Vector, delta: Vector) -> Vector:
     moved = np.empty(len(model))
-    step(geometry.step, model, geometry.constants, delta, moved)
+    retract(geometry.retract, model, geometry.constants, delta, moved)
     return moved
 
 
 @stage
-def linearised(geometry: Geometry, rows: Matrix, model: Vector, loss: Loss) -> tuple[Tensor, Vector, Vector]:
+def linearised(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tuple[Tensor, Vector, Vector]:
     """Every row's residual and derivatives, and its weight and curvature under the loss."""
-    terms = np.empty((geometry.directions + 1, geometry.components, rows.shape[1]))
-    robust, bent = np.empty(rows.shape[1]), np.empty(rows.shape[1])
-    linearise(geometry.linearise, model, geometry.constants, rows, 0, rows.shape[1] // WIDTH, terms)
-    _weigh(packs(terms), geometry.dim, loss, packs(robust), packs(bent))
+    padded = rows.values.shape[1]
+    terms = np.empty((geometry.directions + 1, geometry.components, padded))
+    robust, bent = np.empty(padded), np.empty(padded)
+    jacobian(geometry.jacobian, model, geometry.constants, rows.values, 0, padded // WIDTH, terms)
+    _weigh(packs(terms), packs(rows.precisions), geometry.dim, loss, packs(robust), packs(bent))
     return terms, robust, bent
 
 
 @helper
-def _weigh(terms: Any, dim: int, loss: Loss, robust: Any, bent: Any) -> None:
+def _weigh(terms: Any, precisions: Any, dim: int, loss: Loss, robust: Any, bent: Any) -> None:
     for j in range(len(robust)):
-        _, robust[j], bent[j], _ = penalise(loss, square_at(terms, dim, j), dim)
+        _, robust[j], bent[j], _ = penalise(loss, square_at(terms, dim, j) * precisions[j], dim)
 
 
 class Uncertainty:
-    """Computes the covariance on first use. It keeps the working set until then, and never a large table."""
+    """Computes the covariance on first use. It keeps the working set until then, and never the whole table."""
 
-    def __init__(self, run: "Run", share: float) -> None:
-        self._share = share
-        self._run: Run | None = run
-        self._matrix: Matrix | None = None
-        run.problem.release()
+    _candidate: Candidate | None = None
+
+    def __init__(self, candidate: Candidate | None, matrix: Matrix | None = None) -> None:
+        self._candidate, self._matrix = candidate, matrix
 
     def matrix(self) -> Matrix | None:
-        if (run := self._run) is not None:
-            self._matrix, self._run = _covariance(run, self._share), None
+        if (candidate := self._candidate) is not None:
+            self._matrix, self._candidate = _covariance(candidate), None
         return self._matrix
 
     def __getstate__(self) -> dict[str, object]:
-        return {"_matrix": self.matrix(), "_run": None}
+        return {"_matrix": self.matrix()}
 
 
-def _slopes(run: "Run") -> Array:
+def _slopes(candidate: Candidate) -> Array:
     """The derivative of the public parameters by each free direction."""
+    spec, frame, geometry = candidate.data[:3]
+    assert spec.difference is not None
     slopes = []
-    for delta in NUDGE * np.eye(run.geometry.directions)[run.geometry.free]:
-        ahead, behind = (run.problem.decode(stepped.run(run.geometry, run.answer, sign * delta)) for sign in (1, -1))
-        slopes.append(run.problem.difference(ahead, behind) / (2 * NUDGE))
+    for delta in NUDGE * np.eye(geometry.directions)[geometry.free]:
+        ahead, behind = (spec.decode(stepped.run(geometry, candidate.vector, sign * delta), frame) for sign in (1, -1))
+        slopes.append(spec.difference(ahead, behind) / (2 * NUDGE))
     return np.array(slopes).T
 
 
-def _covariance(run: "Run", share: float) -> Matrix | None:
+def _blocks(places: Array, rows: Indices, splits: int) -> list[Indices]:
+    """The rows, halved again and again across their widest column."""
+    if not splits:
+        return [rows]
+    order = rows[places[places[:, rows].var(1).argmax(), rows].argsort()]
+    return [block for half in np.array_split(order, 2) for block in _blocks(places, half, splits - 1)]
+
+
+def _with_shared_errors(pulls: Array, places: Array) -> Array:
+    """The pulls' covariance, summed by blocks if neighbours pull together (Liang and Zeger 1986)."""
+    alone, count = pulls @ pulls.T, pulls.shape[1]
+    for splits in BLOCK_SPLITS:
+        if count >= MIN_BLOCK << splits:
+            sums = np.array([pulls[:, block].sum(1) for block in _blocks(places, np.arange(count), splits)])
+            together = sums.T @ sums * len(sums) / max(len(sums) - len(pulls), len(sums) / 2)
+            excess = np.trace(np.linalg.pinv(alone, hermitian=True) @ together) / len(pulls) - 1
+            if excess > SHARED * math.sqrt(2 / (len(sums) * len(pulls))):
+                return together
+    return alone
+
+
+def _covariance(candidate: Candidate) -> Matrix | None:
     """The sandwich A^-1 B A^-1, with each row's pull enlarged for its own leverage (MacKinnon and White 1985)."""
-    if not run.problem.has_covariance:
+    data, rows = candidate.data, candidate.rows
+    if data.spec.difference is None:
         return None
-    geometry, slopes = run.geometry, _slopes(run)
-    terms, robust, bent = linearised.run(geometry, run.rows.values, run.answer, run.loss)
-    priors = run.polish_weights * run.counts
-    used = (robust * priors > 0).nonzero()[0]
-    terms, robust, bent, priors = terms[:, : geometry.dim, used], robust[used], bent[used], priors[used]
+    geometry, slopes = data.geometry, _slopes(candidate)
+    terms, robust, bent = linearised.run(geometry, rows, candidate.vector, candidate.loss)
+    used = (robust * rows.weights > 0).nonzero()[0]
+    counts = data.counts[used] if data.spec.replicated else np.ones(len(used))
+    terms = terms[:, : geometry.dim, used] * np.sqrt(rows.precisions[used])
+    robust, bent, priors = robust[used], bent[used], rows.weights[used] * counts
     residuals, J = terms[0], terms[1 + geometry.free]
     scale = np.sqrt(np.einsum("acn,acn,n->a", J, J, robust * priors))
-    if len(used) * geometry.dim <= geometry.dof or not 0 < scale.min() <= scale.max() < np.inf:
+    freedom = counts.sum() * geometry.dim - geometry.dof
+    if freedom <= 0 or not 0 < scale.min() <= scale.max() < np.inf:
         return np.full((len(slopes),) * 2, np.nan)
 
     # Whiten, leaving out the directions that change nothing: a user's model may have more than its degrees of freedom.
@@ -87,10 +116,26 @@ def _covariance(run: "Run", share: float) -> Matrix | None:
     strengths, directions = np.linalg.eigh(np.tensordot(J * (robust * priors), J, ((1, 2), (1, 2))))
     whiten = (directions / np.sqrt(np.maximum(strengths, 1e-16)))[:, -geometry.dof :]
     J = np.tensordot(whiten.T, J, 1)
-    size = np.square(J).sum((0, 1)) * priors
-    leverage = np.minimum(size * robust / run.counts[used] / geometry.dim, MOST_LEVERAGE)
-    pulls = np.einsum("acn,cn->an", J, residuals) * (robust * priors / np.sqrt(run.counts[used]) / (1 - leverage))
-    hessian = np.tensordot(J * (bent * priors), J, ((1, 2), (1, 2)))
-    strengths, directions = np.linalg.eigh(hessian)
-    root = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, LEAST_CURVATURE)) @ directions.T @ pulls
-    return root @ root.T * share
+    factors = robust * priors / np.sqrt(counts)
+    leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
+    pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
+    first, centre, radius = places_of(data.spec, data.frame)
+    measured = _with_shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None])
+    # A few rows measure each direction's pull badly, so they lean on the variance that all directions share.
+    variance = (
+        np.square(residuals * robust).sum(0)
+        @ counts
+        / (np.square(robust) @ counts * geometry.dim)
+        * counts.sum()
+        * geometry.dim
+        / freedom
+    )
+    pooled = variance * np.tensordot(J * np.square(factors), J, ((1, 2), (1, 2)))
+    trust = freedom / (freedom + POOLED * geometry.dof)
+    strengths, directions = np.linalg.eigh(np.tensordot(J * (bent * priors), J, ((1, 2), (1, 2))))
+    bread = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, MIN_CURVATURE)) @ directions.T
+    # The rows beyond the working set shrink only the errors that no neighbours share.
+    independent = trust * pulls @ pulls.T + (1 - trust) * pooled
+    strengths, directions = np.linalg.eigh(measured - pulls @ pulls.T)
+    shared = (directions * np.maximum(strengths, 0)) @ directions.T
+    return bread @ (independent * data.share + shared) @ bread.T

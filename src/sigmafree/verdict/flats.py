@@ -1,19 +1,17 @@
 """Inliers that are coincident, collinear or coplanar where the model needs them spread."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sigmafree.core.spec import AffineDegeneracy
+from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.random import below
-from sigmafree.models.problem import Flat
-from sigmafree.verdict.degeneracy import Degeneracy
-from sigmafree.verdict.scramble import LOG_NFA_CUT, log_false_alarms
-
-if TYPE_CHECKING:
-    from sigmafree.fitting.run import Run
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
+from sigmafree.verdict.resolution import EXACT
 
 SHAPES = "coincident", "collinear", "coplanar"
 DOMINANT = 0.4  # A significant model's inliers are more than this share real, the rest being there by chance.
@@ -69,48 +67,50 @@ def _squares_from_flat(columns: Array, members: Indices, rank: int) -> Vector:
     return np.square(normals.T @ centred).sum(0)
 
 
-def _side(run: "Run", flat: Flat) -> tuple[Matrix, float]:
-    first, stop, _ = run.problem.sides[flat.side].tolist()
-    return run.rows.values[first:stop], float(run.problem.frame[3, first])
+def _side(data: Data, flat: AffineDegeneracy) -> tuple[Matrix, float]:
+    first = data.spec.sides[flat.side].first
+    return data.rows.values[first : data.spec.sides[flat.side].stop], data.frame.radius.item(first)
 
 
-def _undetermined(run: "Run", flat: Flat, which: str) -> Degeneracy:
-    side = "" if len(run.problem.sides) == 1 else f" in the {('first', 'second')[flat.side]} set"
-    return Degeneracy(f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine a {run.problem.noun}.")
+def _undetermined(data: Data, flat: AffineDegeneracy, which: str) -> str:
+    side = "" if len(data.spec.sides) == 1 else f" in the {('first', 'second')[flat.side]} set"
+    return f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine a {data.spec.noun}."
 
 
-def flat_inliers(run: "Run") -> Degeneracy | None:
-    """Whether the answer's support is a flat and a few rows off it that chance explains."""
-    inliers = run.inliers()
-    for flat in run.problem.flats:
-        columns, radius = _side(run, flat)
-        sigma = run.sigma * radius / run.extent
-        members = _near_a_flat.run(columns, inliers, flat.rank, TOLERANCE * sigma, run.random)
+def flat_inliers(candidate: Candidate, random: RandomState) -> str | None:
+    """The reason, if its support is a flat and a few rows off it that chance explains."""
+    data, inliers = candidate.data, candidate.members
+    for flat in data.spec.affine_degeneracies:
+        columns, radius = _side(data, flat)
+        sigma = candidate.noise.sigma * radius / data.frame.extent
+        members = _near_a_flat.run(columns, inliers, flat.rank, TOLERANCE * sigma, random)
         if not len(members):
             continue
         with np.errstate(all="ignore"):
             for _ in range(3):
-                squares = _squares_from_flat(columns[:, : run.rows.length], members, flat.rank)
+                squares = _squares_from_flat(columns[:, : data.length], members, flat.rank)
                 near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
                 members = near if len(near) else members
-        if run.problem.radius is not None:
-            thin = (squares - run.squares())[members].sum() < NO_CURVATURE * sigma**2
+        if data.spec.radius is not None:
+            thin = (squares - data.squares(candidate.vector))[members].sum() < NO_CURVATURE * sigma**2
         else:
-            thin = (
-                squares[members].mean()
-                < (1.1 + 4 / math.sqrt(len(members))) * flat.noise_share * (len(columns) - flat.rank) * sigma**2
-            )
-        if thin and log_false_alarms(run, (squares > (TOLERANCE * sigma) ** 2).nonzero()[0], flat.slack) > LOG_NFA_CUT:
-            return _undetermined(run, flat, "inliers")
+            noise = flat.noise_share * (len(columns) - flat.rank) * sigma**2
+            thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * noise
+        off = (squares > (TOLERANCE * sigma) ** 2).nonzero()[0]
+        if (
+            thin
+            and significance(data, candidate.vector, scrambled(data, random), off, flat.freedom).log_nfa > LOG_NFA_CUT
+        ):
+            return _undetermined(data, flat, "inliers")
     return None
 
 
-def flat_rows(run: "Run") -> Degeneracy | None:
-    """Whether a search found nothing because all the rows lie in a flat."""
-    for flat in run.problem.flats:
-        columns, radius = _side(run, flat)
+def flat_rows(data: Data) -> str | None:
+    """The reason, if a search found nothing because all the rows lie in a flat."""
+    for flat in data.spec.affine_degeneracies:
+        columns, radius = _side(data, flat)
         with np.errstate(all="ignore"):
-            squares = _squares_from_flat(columns[:, : run.rows.length], np.arange(run.rows.length), flat.rank)
-        if run.rows.length > flat.rank + 1 and squares.max() < (1e-6 * radius) ** 2:
-            return _undetermined(run, flat, "points")
+            squares = _squares_from_flat(columns[:, : data.length], np.arange(data.length), flat.rank)
+        if data.length > flat.rank + 1 and squares.max() < (EXACT * radius) ** 2:
+            return _undetermined(data, flat, "points")
     return None

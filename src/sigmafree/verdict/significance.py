@@ -3,18 +3,33 @@
 import math
 from typing import NamedTuple
 
-from sigmafree.engine.interfaces import Geometry
+from sigmafree.core.interfaces import Geometry
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Vector
-from sigmafree.jit.compile import helper, inlined
+from sigmafree.jit.compile import helper, inlined, shared
 from sigmafree.jit.lanes import bits_float, float_bits, maximum, stack_floats
 
 BANDS, BAND_SHIFT = 64, 51  # Two bands to each doubling of the squared residual.
 # Structureless data are denser near their middle: a Gaussian blob by 1.4 for each component of the residual.
-LEAST_CONTRAST = 1.75
+MIN_CONTRAST = 1.75
 SURROUNDINGS = 8  # A structure is also that much denser than the band four times as wide.
 HANDFUL = 8
 ENOUGH_SCRAMBLED = 8  # Under this many, the chance is extrapolated from a wider band.
+
+
+class Hypotheses(NamedTuple):
+    """How many models were on offer."""
+
+    free_rows: float  # The rows that any one of them can fit.
+    solutions: int
+    dim: int
+    dof: int
+
+
+@shared
+def hypotheses_of(geometry: Geometry) -> Hypotheses:
+    free_rows = float(max(geometry.sample_size, geometry.dof // geometry.dim))
+    return Hypotheses(free_rows, geometry.solutions, geometry.dim, geometry.dof)
 
 
 class Band(NamedTuple):
@@ -45,7 +60,9 @@ def _cumulate(squares: Vector, first: int, counts: Vector, sums: Vector) -> None
 
 
 @helper
-def most_significant_band(geometry: Geometry, squares: Vector, extent: float, scrambled: Vector, local: bool) -> Band:
+def most_significant_band(
+    hypotheses: Hypotheses, squares: Vector, extent: float, scrambled: Vector, local: bool
+) -> Band:
     """The cut at which the model is least likely to be an accident.
 
     An unrelated row falls within a cut as often as the rows near the model would if spread evenly out to `extent`, or
@@ -55,14 +72,15 @@ def most_significant_band(geometry: Geometry, squares: Vector, extent: float, sc
     first = (float_bits(extent * extent) >> BAND_SHIFT) - BANDS
     _cumulate(scrambled, first, others, sums)
     _cumulate(squares, first, counts, sums)
-    m, power = float(max(geometry.sample_size, geometry.dof // geometry.dim)), 0.5 * geometry.dim
-    n = maximum((counts[BANDS - 1] if local else len(squares)) - m, 1.0)
-    tests = math.log(geometry.solutions * min(n, BANDS / 2)) + log_choose(n + m, m)
-    log_contrast = geometry.dim * math.log(LEAST_CONTRAST)
+    m, solutions, dim, dof = hypotheses
+    power = 0.5 * dim
+    n = maximum((counts[BANDS - 1] if local else len(squares)) - m, 1.0 / dim)
+    tests = math.log(solutions * min(max(n, 1.0), BANDS / 2)) + log_choose(n + m, m)
+    log_contrast = dim * math.log(MIN_CONTRAST)
     best, density, even = Band(math.inf, 0.0, 0.0), -math.inf, 0.0
     for band in range(BANDS - 1, -1, -1):
         k = counts[band] - m
-        if k < 1.0:
+        if k <= 0.0:
             break
         edge = bits_float((first + band + 1) << BAND_SHIFT)
         log_volume = power * math.log(edge)
@@ -83,6 +101,6 @@ def most_significant_band(geometry: Geometry, squares: Vector, extent: float, sc
             if k < n:
                 log_nfa += (n - k) * math.log((1.0 - math.exp(log_alpha)) / (1.0 - k / n))
             if log_nfa < best.log_nfa:
-                freedom = maximum(counts[band] * geometry.dim - geometry.dof, 1.0)
+                freedom = maximum(counts[band] * dim - dof, 1.0)
                 best = Band(log_nfa, counts[band], math.sqrt(sums[band] / freedom))
     return best

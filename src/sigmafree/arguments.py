@@ -1,0 +1,69 @@
+"""From a public call's arguments to a task."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from sigmafree.custom.protocol import custom_problem
+from sigmafree.fitting.options import OPTION_NAMES, checked
+from sigmafree.fitting.task import Task, make_task
+from sigmafree.models.base import Model
+
+
+def is_ours(model: Any) -> bool:
+    return isinstance(model, type) and issubclass(model, Model)
+
+
+def split_keywords(call: str, model: Any, keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options, and the keywords that are the model's own."""
+    options = dict(keywords)
+    own = {name: options.pop(name) for name in keywords.keys() - OPTION_NAMES}
+    known = (
+        {*model.keywords, *model.cameras, *(each.name for each in model.inputs)} if own and is_ours(model) else set()
+    )
+    if unknown := own.keys() - known:
+        raise TypeError(f"{call}() got an unexpected keyword argument {min(unknown)!r}")
+    return options, own
+
+
+def as_model(kind: Any, given: Any) -> Any:
+    """One of our models from its matrix, or from its fields in a tuple or a dictionary. Anything else stays as it is."""
+    if not (is_ours(kind) and (isinstance(given, Mapping | tuple | list) or hasattr(given, "__array__"))):
+        return given
+    names = [field.name for field in fields(kind) if field.name not in kind.cameras]
+    if not isinstance(given, Mapping):
+        whole = (
+            len(names) == 1
+            or not isinstance(given, tuple | list)
+            or len(given) > len(names)
+            or ("R" in names and np.ndim(given[0]) < 2)
+        )
+        given = kind.fields_of(given) if whole else dict(zip(names, given, strict=False))
+    try:
+        return kind.from_dict(
+            {
+                name: np.squeeze(value) if name in names and np.ndim(value) > 1 and name != "matrix" else value
+                for name, value in given.items()
+            }
+        )
+    except TypeError:
+        raise ValueError(f"a {kind.__name__} is given by its {', '.join(names)}") from None
+
+
+def task_of(call: str, model: Any, arrays: tuple[Any, ...], keywords: Mapping[str, Any]) -> Task:
+    options, own = split_keywords(call, model, keywords)
+    if not is_ours(model):
+        return make_task(custom_problem(model, *arrays), checked(options))
+    if own:  # Inputs and cameras may be given by name.
+        names = [*(each.name for each in model.inputs), *model.cameras][len(arrays) :]
+        arrays += tuple(own.pop(name) for name in names if name in own)
+        if twice := own.keys() - set(model.keywords):
+            raise TypeError(f"{call}() got {min(twice)!r} twice")
+    if options.get("initial") is not None:
+        try:
+            options["initial"] = as_model(model, options["initial"])
+        except ValueError as cause:
+            raise ValueError(f"initial: {cause}") from cause
+    return make_task(model.problem(*arrays, **own), checked(options))

@@ -1,0 +1,1 @@
+"""What every stage speaks in: kernel prototypes, rows, and what a model declares."""

@@ -1,0 +1,69 @@
+"""Copying and measuring rows."""
+
+import math
+
+import numpy as np
+
+from sigmafree.core.interfaces import Geometry, Rows, squared_residuals
+from sigmafree.jit.algebra import pack_count
+from sigmafree.jit.arrays import Indices, Matrix, Vector
+from sigmafree.jit.compile import allocating, helper, inlined, stage
+from sigmafree.jit.lanes import WIDTH, packs
+
+
+@allocating
+def spare_rows(columns: int, length: int) -> Rows:
+    padded = pack_count(length) * WIDTH
+    return Rows(np.empty((columns, padded)), np.empty(padded), np.empty(padded), length)
+
+
+@helper
+def take_line(source: Vector, chosen: Indices, padding: float, target: Vector) -> None:
+    for i in range(len(chosen)):
+        target[i] = source[chosen[i]]
+    for i in range(len(chosen), pack_count(len(chosen)) * WIDTH):
+        target[i] = padding
+
+
+@helper
+def take(rows: Rows, chosen: Indices, spare: Rows) -> None:
+    """Copy the chosen rows into `spare`, and pad them."""
+    for column in range(len(rows.values)):
+        take_line(rows.values[column], chosen, math.nan, spare.values[column])
+    take_line(rows.weights, chosen, 0.0, spare.weights)
+    take_line(rows.precisions, chosen, 1.0, spare.precisions)
+
+
+@stage
+def _subset(rows: Rows, chosen: Indices) -> tuple[Matrix, Vector, Vector]:
+    copied = spare_rows(len(rows.values), len(chosen))
+    take(rows, chosen, copied)
+    return copied.values, copied.weights, copied.precisions
+
+
+def subset(rows: Rows, chosen: Indices) -> Rows:
+    return Rows(*_subset.run(rows, np.ascontiguousarray(chosen)), len(chosen))
+
+
+def unweighted(rows: Rows) -> Rows:
+    return rows._replace(weights=np.sign(rows.weights))
+
+
+@inlined
+def standardise(precisions: Vector, start: int, stop: int, squares: Vector) -> None:
+    """Put some packs of squared residuals in units of a typical row's noise."""
+    factors, lanes = packs(precisions), packs(squares)
+    for j in range(start, stop):
+        lanes[j] *= factors[j]
+
+
+@stage
+def _squares(address: int, model: Vector, constants: Vector, values: Matrix) -> Vector:
+    squares = np.empty(values.shape[1])
+    squared_residuals(address, model, constants, values, 0, values.shape[1] // WIDTH, squares)
+    return squares
+
+
+def squares_of(geometry: Geometry, model: Vector, values: Matrix) -> Vector:
+    """Each row's squared residual, the padding's included."""
+    return _squares.run(geometry.squared_residuals, model, geometry.constants, values)

@@ -1,0 +1,164 @@
+"""What a model declares about itself. A `ModelSpec` holds facts and kernels, and no rows."""
+
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sigmafree.core import interfaces
+from sigmafree.core.interfaces import BLOCK, Geometry
+from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
+from sigmafree.jit.compile import Kernel
+from sigmafree.jit.pointers import address_of
+
+NO_VALUES = np.empty(0)
+SLACK = 0  # Where an oriented model's constants hold how far a row may lie on the wrong side.
+# The least half-width of the default score, in radii of the data: about 1/100 of an image's diagonal.
+MIN_WIDTH = 1 / 30
+# For a model that need not beat chance, the noise may be most of the spread, or nothing.
+UNTESTED_WIDTHS = 20.0, 1e-11
+
+
+class Scaling(IntEnum):
+    KEEP = 0
+    OWN = 1
+    SHARED = 2  # One scale for all sides, for models that keep lengths.
+
+
+class Side(NamedTuple):
+    """The columns of the table that hold one point of a row."""
+
+    first: int
+    stop: int
+    scaling: Scaling
+
+
+class Frame(NamedTuple):
+    """How the caller's units become the kernels'. The vectors have an entry for each column."""
+
+    shift: Vector
+    scale: Vector
+    centre: Vector  # The median row, after the shift and the scale.
+    radius: Vector  # The median distance from it, on the column's side.
+    unit: float  # The caller's units in one unit of the kernels' residuals.
+    extent: float  # The radius of the data in those units.
+    resolution: float  # The least noise that the caller's floats can show, likewise.
+
+
+class Solver(NamedTuple):
+    kernel: Kernel[Any, Any]
+    sample_size: int
+    solutions: int = 1  # The most that one sample gives.
+
+
+class Kernels(NamedTuple):
+    """`core/interfaces.py` has each one's prototype."""
+
+    solver: Solver
+    squared_residuals: Kernel[Any, Any]
+    jacobian: Kernel[Any, Any]
+    retract: Kernel[Any, Any]
+    size: int  # The length of a model's vector.
+    dim: int  # The components of a residual.
+    dof: int
+    written: tuple[int, int] | None = None  # The components and directions that `jacobian` writes, if they are more.
+    free: tuple[int, ...] | None = None  # Which of those directions move. By default, the first `dof`.
+    high_leverage: bool = False  # Whether a few rows can decide the model, as those off a dominant plane do.
+    refit: Kernel[Any, Any] | None = None
+    block: int = BLOCK
+
+
+class AffineDegeneracy(NamedTuple):
+    """Inliers that span no more than `rank` dimensions on one side leave `freedom` degrees undetermined."""
+
+    side: int
+    rank: int
+    freedom: int
+    noise_share: float = 1.0  # A transform's residual holds the noise of both sides, so the quieter has half at most.
+
+
+class Submodel(NamedTuple):
+    """For epipolar geometry: the homography that explains matches with no parallax."""
+
+    reason: str
+    decode: Callable[[Array, Frame], Any]
+    with_epipole: Callable[[Array, Vector], list[Vector]]  # From the homography and a fundamental matrix's vector.
+    # If the cameras are calibrated, only a rotation is degenerate, and a plane has two poses, each with a log prior.
+    poses: Callable[[Array, Array], list[tuple[Vector, float]]] | None = None
+
+
+class ModelSpec(NamedTuple):
+    noun: str
+    kernels: Kernels
+    encode: Callable[[Any, Frame], Vector]
+    decode: Callable[[Vector, Frame], Any]
+
+    # The table.
+    columns: int
+    sides: tuple[Side, ...]
+    residual_side: int = -1  # The side in whose units residuals are.
+    unit: float | None = None  # These two replace what that side would give.
+    extent: float | None = None
+    constants: Callable[[Frame], Vector] = lambda frame: NO_VALUES
+    oriented: bool = False  # Whether the kernels test a row's orientation, which reports omit.
+    second: Indices | None = None  # For matches: 1 for each column that belongs to the second side.
+    response: Indices | None = None  # Likewise for the columns that a function predicts from the others.
+    coherent: Indices | None = None  # For matches that move with their neighbours: the columns that show it.
+    place: tuple[int, int] | None = None  # The columns along which noise may vary. By default, the first side's.
+
+    # The search.
+    iterations: int = 10_000
+    widths: tuple[float, float] = (MIN_WIDTH, MIN_WIDTH)  # The score's first and least half-width, in radii.
+    spatially_local: bool = False  # Whether the structure may be a small part of the space.
+    linear: bool = False  # Whether least squares needs no start.
+    variants: Callable[[Vector], list[Vector]] = lambda vector: [vector]  # What one of the caller's models may mean.
+    axis: int | None = None  # Where the vector holds a direction, and a radius, that can be constrained.
+    radius: int | None = None
+    validity: Callable[[Any], bool] | None = None  # A test in Python that every model must pass.
+
+    # The verdict.
+    tested_for_significance: bool = True
+    area_factor: float = 1.0  # How many times more of the data's space it can sweep than a flat model can.
+    replicated: bool = False  # Whether a repeated row is more evidence in the final fit.
+    affine_degeneracies: Sequence[AffineDegeneracy] = ()
+    undetermined: Callable[[Array], str | None] | None = None  # Why these columns cannot determine it, if so.
+    submodel: Submodel | None = None
+    angular: int = 0  # For a pose, which can have near-ties: the leading entries of its vector that are directions.
+    foreground: Callable[[Vector, Matrix, Mask], Indices] | None = None  # Rows that fix what the others leave loose.
+
+    # The result.
+    difference: Callable[[Any, Any], Array] | None = None  # Between nearby models, in the covariance's parameters.
+    distances: Callable[[Vector, Frame, Array], Vector] | None = None  # On raw rows, if the kernels' will not do.
+
+    def geometry(self, frame: Frame) -> Geometry:
+        before, after = _around_constants(self.kernels)
+        return Geometry(*before, self.constants(frame), *after)  # type: ignore[call-arg]
+
+    def reporting_geometry(self, frame: Frame) -> Geometry:
+        """For the documented distance, which has no test of orientation."""
+        geometry = self.geometry(frame)
+        if not self.oriented:
+            return geometry
+        constants = geometry.constants.copy()
+        constants[SLACK] = np.inf
+        return geometry._replace(constants=constants)
+
+
+@cache
+def _around_constants(kernels: Kernels) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+    """The fields of a `Geometry` that no frame changes."""
+    solver = kernels.solver
+    addresses = (
+        address_of(solver.kernel, interfaces.solve),
+        address_of(kernels.squared_residuals, interfaces.squared_residuals),
+        address_of(kernels.jacobian, interfaces.jacobian),
+        address_of(kernels.retract, interfaces.retract),
+        0,
+        address_of(kernels.refit, interfaces.refit) if kernels.refit else 0,
+    )
+    written = kernels.written or (kernels.dim, kernels.dof)
+    sizes = solver.sample_size, solver.solutions, kernels.size, kernels.dim, kernels.dof, *written
+    free = np.array(range(kernels.dof) if kernels.free is None else kernels.free, np.int64)
+    return (*addresses, *sizes, free), (NO_VALUES, kernels.high_leverage, kernels.block)

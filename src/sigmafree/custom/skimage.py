@@ -1,0 +1,80 @@
+"""scikit-image's model classes, as models that `sigmafree.fit` accepts."""
+
+import warnings
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sigmafree.jit.arrays import Array
+
+# By class, for points in d dimensions: the rows in a sample, and the degrees of freedom.
+SIZES = {
+    "LineModelND": lambda d: (2, 2 * d - 2),
+    "CircleModel": lambda d: (3, 3),
+    "EllipseModel": lambda d: (5, 5),
+    "EuclideanTransform": lambda d: (d, d * (d + 1) // 2),
+    "SimilarityTransform": lambda d: (d, d * (d + 1) // 2 + 1),
+    "AffineTransform": lambda d: (d + 1, d * (d + 1)),
+    "ProjectiveTransform": lambda d: (d + 2, d * (d + 2)),
+    "EssentialMatrixTransform": lambda d: (8, 5),
+    "FundamentalMatrixTransform": lambda d: (8, 7),
+    "PolynomialTransform": lambda d: (6, 12),
+}
+LEAST_WEIGHT = 0.1  # scikit-image's estimates take no weights, so rows above this share of the largest count in full.
+
+
+class _Adapter:
+    original: ClassVar[Any]
+    sample_size: ClassVar[int]
+
+    @classmethod
+    def from_sample(cls, *arrays: Array) -> list[Any]:
+        with warnings.catch_warnings(action="ignore"):  # Degenerate samples are routine.
+            try:
+                model = cls.from_estimate(*map(np.array, arrays))  # type: ignore[attr-defined]
+            except np.linalg.LinAlgError:
+                return []
+        if not model:
+            return []
+        adapted = object.__new__(cls)  # Some of the classes build an instance of their own, whichever subclass asks.
+        vars(adapted).update(vars(model))
+        return [adapted]
+
+    @classmethod
+    def least_squares(cls, *arguments: Array) -> Any:
+        *arrays, weights = arguments
+        kept = weights > LEAST_WEIGHT * weights.max()
+        models = cls.from_sample(*(array[kept] for array in arrays)) if kept.sum() >= cls.sample_size else []
+        return models[0] if models else None
+
+    def residual_vectors(self: Any, *arrays: Array) -> Array:
+        """scikit-image's residuals are lengths; the noise is estimated for each axis."""
+        names = {base.__name__ for base in self.original.__mro__}
+        if "LineModelND" in names:
+            return (arrays[0] - self.origin) @ np.linalg.svd(self.direction[None])[2][1:].T
+        if names & {"ProjectiveTransform", "PolynomialTransform"}:
+            return self(arrays[0]) - arrays[1]
+        return self.residuals(*arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Stored as scikit-image's own class, since this one has no importable name."""
+        return object.__new__, (self.original,), vars(self)
+
+
+@cache
+def _adapted(original: type, dimensions: int) -> type:
+    known = next((base.__name__ for base in original.__mro__ if base.__name__ in SIZES), None)
+    if known is None:
+        raise ValueError(f"model {original.__name__} has no minimal sample; those that do are {', '.join(SIZES)}")
+    if not hasattr(original, "from_estimate"):
+        raise ValueError(f"model {original.__name__} is from a scikit-image before 0.26; upgrade it")
+    sample_size, dof = SIZES[known](dimensions)
+    members = {"__module__": __name__, "original": original, "sample_size": sample_size, "dof": dof}
+    return type(original.__name__, (_Adapter, original), members)
+
+
+def adapt(model_class: type, *arrays: Any) -> type:
+    """A subclass that can be fitted to points of as many dimensions as these arrays have; two by default."""
+    shape: tuple[int, ...] = np.shape(arrays[0]) if arrays else ()
+    return _adapted(model_class, shape[1] if len(shape) == 2 else 2)

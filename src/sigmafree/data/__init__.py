@@ -1,0 +1,1 @@
+"""From a problem to the rows that the search works on."""

@@ -1,0 +1,169 @@
+"""Dominant planes in two views. Matches on a plane fit every epipole, so only those off it can choose one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.interfaces import Drawing, Geometry, Rows, solve, squared_residuals
+from sigmafree.core.loss import Loss
+from sigmafree.core.rows import squares_of, subset, unweighted
+from sigmafree.core.spec import SLACK, Submodel
+from sigmafree.data.working_set import Data
+from sigmafree.engine.driver import SearchResult, run_search
+from sigmafree.engine.polish import refined
+from sigmafree.engine.search import Budget
+from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.search import PROBE_CONFIDENCE, polished, reconsidered
+from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Array, Indices, Vector
+from sigmafree.jit.pointers import address_of
+from sigmafree.models import homography
+from sigmafree.models.epipolar import oriented_residuals
+from sigmafree.samplers.uniform import uniform_drawing
+from sigmafree.scores import Msac
+from sigmafree.solvers.two_point import epipole_from_parallax
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off
+from sigmafree.verdict.resolution import EXACT
+
+# Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
+ON_PLANE, CLEARLY_OFF = 3.0, 8.0
+WITNESSES, PLANE_DRAWS, PARALLAX_DRAWS = 48, 32, 500  # The first two find a plane that holds half the inliers.
+
+
+class Depth(NamedTuple):
+    candidate: Candidate
+    lacking: Array | None = None  # The submodel's matrix, if it explains the matches.
+    twin: tuple[Vector, float] | None = None  # A plane's second pose, and by how much its log prior is the lower.
+    planar: bool = False  # Whether nothing off that plane can choose between the two.
+
+
+def _plane_of(data: Data, H: Array, noise: float) -> Plane:
+    squares = squares_of(homography.SPEC.geometry(data.frame), H.ravel(), data.rows.values)
+    return Plane(H.reshape(3, 3), squares[: data.length], noise)
+
+
+def _consensus(
+    task: Task, data: Data, geometry: Geometry, rows: Rows, threshold: float, drawing: Drawing, draws: int
+) -> SearchResult:
+    scoring = Msac(threshold).scoring(1.0, data.frame.extent, geometry.dim, data.spec.widths)
+    return run_search(
+        geometry, rows, scoring, drawing, Budget(draws, PROBE_CONFIDENCE, True, False), task.random, (), task.deadline
+    )
+
+
+def _nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
+    """A homography that roughly holds most of the inliers."""
+    data, inliers, noise = candidate.data, candidate.core, math.sqrt(2) * candidate.noise.sigma
+    geometry = homography.SPEC.geometry(data.frame)
+    if len(inliers) < geometry.sample_size:
+        return None
+    witnesses = unweighted(subset(data.rows, inliers[:: -(-len(inliers) // WITNESSES)]))
+    found = _consensus(task, data, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), PLANE_DRAWS)
+    if found.vector is None or found.evaluation.value < 0.5 * witnesses.length:
+        return None
+    H, members = found.vector, subset(data.rows, inliers)
+    for width in (CLEARLY_OFF, ON_PLANE):
+        H = refined(geometry, members, H, Loss(width * noise, 4 * width * noise), 5)
+    return _plane_of(data, H, noise)
+
+
+def _on(plane: Plane, least: float = 0.0) -> Indices:
+    return (plane.squares < max(ON_PLANE * plane.noise, least) ** 2).nonzero()[0]
+
+
+def _as_rotation(data: Data, plane: Plane, tolerance: float) -> Plane | None:
+    """The rotation that aligns the rays of the plane's matches (Kabsch 1976), if it fits them too."""
+    stretch = np.linalg.svd(plane.H, compute_uv=False)
+    if not 1 - stretch[2] / stretch[0] < 2 * CLEARLY_OFF * tolerance / data.frame.extent**2:
+        return None
+    members = _on(plane, tolerance)
+    rays = np.ones((2, 3, len(members)))
+    rays[:, :2] = data.rows.values[:4].take(members, axis=1).reshape(2, 2, -1)
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    U, _, Vt = np.linalg.svd(rays[1] @ rays[0].T)
+    U[:, 2] *= np.linalg.det(U @ Vt)
+    rotation = _plane_of(data, U @ Vt, plane.noise)
+    return rotation if len(_on(rotation, tolerance)) >= 0.5 * len(members) else None
+
+
+def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vector]:
+    """The fundamental matrix and epipole that fit the plane and the most rows off it, if there is one."""
+    data, off = candidate.data, (plane.squares > (ON_PLANE * plane.noise) ** 2).nonzero()[0]
+    if len(off) < 3:
+        return []
+    constants = np.concatenate((data.geometry.constants, plane.H.ravel()))
+    constants[SLACK] = 0.0
+    addresses = {
+        "solve": address_of(epipole_from_parallax, solve),
+        "squared_residuals": address_of(oriented_residuals, squared_residuals),
+    }
+    geometry = data.geometry._replace(**addresses, admits=0, sample_size=2, dof=2, constants=constants)  # type: ignore[arg-type]
+    rows = subset(data.rows, off)
+    rows = rows._replace(weights=np.sqrt(rows.weights))  # A lone point off the plane disagrees with its neighbours.
+    # Rows are in order of their priors, so a sampling table that thins out along them favours the likely ones.
+    table = (np.linspace(0, 1, 4 * len(off), endpoint=False) ** 2 * len(off)).astype(np.int64)
+    best = _consensus(
+        task, data, geometry, rows, 1.5 * candidate.core_cut, uniform_drawing()._replace(table=table), PARALLAX_DRAWS
+    ).vector
+    return [] if best is None else [best]
+
+
+def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, dominant: bool) -> Depth:
+    """The plane's rows drown a few others in the score, so a guess that has parallax wins even if it scores less."""
+    epipoles = _with_parallax(task, candidate, plane) if dominant else []
+    guesses = [guess for vector in epipoles for guess in submodel.with_epipole(plane.H, vector)]
+    candidate = reconsidered(task, candidate, guesses)
+    if has_parallax(candidate, plane):
+        return Depth(candidate)
+    for guess in guesses if task.refines else ():
+        if allows(candidate.data, guess) and has_points_off(candidate, plane, guess):
+            return Depth(polished(task, candidate.data, guess, candidate.noise.scale))
+    return Depth(candidate, plane.H)
+
+
+def depth_of(task: Task, candidate: Candidate) -> Depth:
+    """The best epipolar geometry that a dominant plane allows, and what that plane leaves open."""
+    data, submodel = candidate.data, candidate.data.spec.submodel
+    if submodel is None or (plane := _nearest_plane(task, candidate)) is None:
+        return Depth(candidate)
+    squares = plane.squares[candidate.core]
+    typical = math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2])
+    dominant = typical < ON_PLANE * plane.noise
+    if submodel.poses is None:
+        return _beyond(task, candidate, submodel, plane, dominant)
+    tolerance = max(
+        ON_PLANE * plane.noise, 2 * typical, min(LENS_ERROR * data.frame.extent, 2 * CLEARLY_OFF * plane.noise)
+    )
+    if rotation := _as_rotation(data, plane, tolerance):
+        if (depth := _beyond(task, candidate, submodel, rotation, dominant)).lacking is not None:
+            return depth
+        candidate = depth.candidate
+    if not dominant or not (
+        poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, _on(plane)].mean(1), 1.0)))
+    ):
+        return Depth(candidate)
+    candidate = reconsidered(task, candidate, [pose for pose, _ in poses])
+    (_, own), (twin, other) = sorted(poses, key=lambda pose: math.dist(pose[0], candidate.vector))
+    core = candidate.core
+    flat = (
+        len(core) > 0
+        and np.average(plane.squares[core] < (ON_PLANE * plane.noise) ** 2, weights=data.rows.weights[core]) > 0.9
+    )
+    return Depth(candidate, None, (twin, own - other), bool(flat) and not has_parallax(candidate, plane))
+
+
+def exact_submodel(task: Task, data: Data) -> Array | None:
+    """The submodel's matrix, if it holds most rows exactly. On such rows the solvers have no solution to give."""
+    noise, geometry = EXACT * data.frame.extent, homography.SPEC.geometry(data.frame)
+    if (
+        data.spec.submodel is None
+        or (H := _consensus(task, data, geometry, data.rows, noise, uniform_drawing(), PLANE_DRAWS).vector) is None
+    ):
+        return None
+    plane: Plane | None = _plane_of(data, H, noise)
+    if plane is None or len(_on(plane)) <= max(0.5 * data.length, geometry.sample_size):
+        return None
+    plane = plane if data.spec.submodel.poses is None else _as_rotation(data, plane, ON_PLANE * noise)
+    return None if plane is None else plane.H

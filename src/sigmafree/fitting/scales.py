@@ -1,0 +1,55 @@
+"""Rows at two scales. No one frame suits both a dense part and the rest, so each is searched in its own."""
+
+import numpy as np
+
+from sigmafree.data.dense import dense_rows
+from sigmafree.data.working_set import Data
+from sigmafree.fitting.search import budget_of, candidate_of, polished, search
+from sigmafree.fitting.selection import Finding, assess, select
+from sigmafree.fitting.task import Task, centred_on
+from sigmafree.jit.arrays import Indices
+from sigmafree.samplers import Guided
+
+PART_DRAWS = 2000  # What the whole's search missed is a large share of its part.
+
+
+def _structure_in(task: Task, part: Data) -> Finding | None:
+    if part.length <= part.geometry.sample_size:
+        return None
+    task = task._replace(options=task.options._replace(sampler=Guided(), initial=None))
+    candidate = candidate_of(task, part, search(task, part, min(PART_DRAWS, budget_of(task))))
+    finding = candidate and select(task, candidate)
+    return finding if finding and finding.significant and not finding.flat else None
+
+
+def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
+    """How many of the `rows` the whole's answer keeps. It loses those that a rival among them fits twice as well."""
+    inliers = whole.candidate.inliers[rows]
+    if rival is not None:
+        taken = rival.candidate.members
+        mine, theirs = (
+            np.median(each.data.squares(each.vector)[where]) * each.data.frame.unit**2
+            for each, where in ((whole.candidate, rows[taken]), (rival.candidate, taken))
+        )
+        if not mine < 4 * theirs + (whole.candidate.data.frame.resolution * whole.candidate.data.frame.unit) ** 2:
+            inliers = inliers & ~rival.candidate.inliers
+    return int(np.count_nonzero(inliers))
+
+
+def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
+    """The largest of the structures in the whole, in its dense part and in the rest."""
+    if not task.refines or task.options.max_iterations == 0 or not len(dense := dense_rows(data)):
+        return whole
+    rest, zoomed = np.delete(np.arange(data.length), dense), centred_on(task, data, dense)
+    inner, outer = (
+        _structure_in(task, zoomed.subset(dense)),
+        _structure_in(task, centred_on(task, data, rest).subset(rest)),
+    )
+    size = 0
+    if whole is not None and whole.standing == 2:
+        # A clump with no structure of its own is one observation, repeated.
+        size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner else 1)
+    if inner is not None:
+        inner = assess(task, polished(task, zoomed, inner.candidate.vector, inner.candidate.noise.scale))
+    best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)
+    return best if best is not None and 0.9 * best.candidate.size > size else whole

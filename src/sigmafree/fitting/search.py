@@ -1,0 +1,144 @@
+"""From rows to a candidate: the search, and the polish of what it finds."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from sigmafree.core.interfaces import Scoring
+from sigmafree.core.loss import LEAST_SQUARES, Loss
+from sigmafree.core.progress import NOTHING
+from sigmafree.data.working_set import Data
+from sigmafree.engine.driver import SearchResult, new_state, run_search
+from sigmafree.engine.polish import Start, polish, refined
+from sigmafree.engine.search import Budget
+from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Vector
+from sigmafree.samplers.base import SearchView
+from sigmafree.samplers.guided import guided_drawing
+from sigmafree.samplers.uniform import uniform_drawing
+from sigmafree.verdict.candidate import Candidate
+
+NARROW_DRAWS = 1000  # For shapes, before the half-width may grow. Set on scans of rooms.
+UNTESTED_DRAWS = 500  # A loose regression can claim every row, which alone would end the search at once.
+NARROWING_STEPS = 8
+PROBE_CONFIDENCE = 0.999
+
+
+def scoring_for(task: Task, data: Data) -> Scoring:
+    frame = data.frame
+    scoring = task.options.score.scoring(frame.unit, frame.extent, data.geometry.dim, data.spec.widths)
+    return scoring if data.spec.area_factor == 1 else scoring._replace(extent=frame.extent / data.spec.area_factor)
+
+
+def budget_of(task: Task) -> int:
+    most = task.options.max_iterations
+    return task.problem.spec.iterations if most is None else min(most, 2**62)
+
+
+def initial_vectors(task: Task, data: Data) -> list[Vector]:
+    if (model := task.options.initial) is None:
+        return []
+    spec = data.spec
+    try:
+        with np.errstate(all="ignore"):
+            vector = spec.encode(model, data.frame)
+    except (AttributeError, TypeError, ValueError) as cause:
+        raise ValueError(f"initial must be a {spec.noun} like the one being fitted, not {model!r}") from cause
+    if vector.shape != (data.geometry.size,) or not np.isfinite(vector).all():
+        raise ValueError(f"initial must be a finite {spec.noun} like the one being fitted, not {model!r}")
+    return spec.variants(vector)
+
+
+def _least_squares_starts(data: Data) -> list[Vector]:
+    """With many features no blind sample is clean. So narrow a least-squares fit down to its core, from all the rows
+    and from the half with the most ordinary features."""
+    rows, starts = data.rows, []
+    leverage = np.square(rows.values[:-1]).sum(0)
+    ordinary = rows._replace(weights=1.0 * (leverage <= np.median(leverage[: rows.length])))
+    for first in (rows, ordinary):
+        vector = refined(data.geometry, first, np.zeros(data.geometry.size), LEAST_SQUARES, 2)
+        for _ in range(NARROWING_STEPS):
+            squares = data.squares(vector) * rows.precisions[: rows.length]
+            width = 2 * math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2]) + data.frame.resolution
+            vector = refined(data.geometry, rows, vector, Loss(width, 5 * width), 2)
+        starts.append(vector)
+    return starts
+
+
+def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = ()) -> SearchResult:
+    """With the caller's score and sampler."""
+    spec, geometry, full, scoring = data.spec, data.geometry, task.refines, scoring_for(task, data)
+    rows = data.rows
+    if task.threshold < math.inf and task.problem.noise is not None:  # A threshold is a distance, for every row alike.
+        rows = rows._replace(precisions=np.ones(len(rows.weights)))
+    guesses = [
+        *guesses,
+        *initial_vectors(task, data),
+        *(_least_squares_starts(data) if spec.linear and full and iterations else ()),
+    ]
+    least = 0 if spec.tested_for_significance else min(UNTESTED_DRAWS, iterations)
+    budget, state = (
+        Budget(iterations, float(task.options.confidence), full, full, least),
+        new_state(geometry, scoring.width),
+    )
+    draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
+    if scoring.least_width == scoring.width and spec.spatially_local:
+        # A loose model that turns up first would widen the score until a thin surface could not win.
+        fixed, short = scoring._replace(least_width=0.0), budget._replace(iterations=min(NARROW_DRAWS, iterations // 2))
+        best = run_search(
+            geometry, rows, fixed, draws.drawing, short, task.random, guesses, task.deadline, state
+        ).vector
+        guesses, state.progress = [] if best is None else [best], state.progress._replace(needed=math.inf, best=NOTHING)
+    return run_search(geometry, rows, scoring, draws.drawing, budget, task.random, guesses, task.deadline, state)
+
+
+def probe(task: Task, data: Data, scoring: Scoring, iterations: int) -> SearchResult:
+    """A short search of some rows, on a score of our own."""
+    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, True)
+    return run_search(data.geometry, data.rows, scoring, guided_drawing(data), budget, task.random, (), task.deadline)
+
+
+def polished(
+    task: Task, data: Data, vector: Vector, scale: float, *, step: float = 0.0, wide: bool = False
+) -> Candidate:
+    """From a rough `scale` of the noise, for rows that are rounded to `step`."""
+    least = max(data.frame.resolution, step / math.sqrt(12))
+    return polish(
+        data, vector, Start(max(scale, step, least), least, task.threshold / data.frame.unit, task.refines, wide)
+    )
+
+
+def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | None:
+    """The search's best, refined as the options say."""
+    if (vector := found.vector) is None:
+        return None
+    loss = Loss(math.inf, min(found.evaluation.cut, task.threshold / data.frame.unit))
+    if task.options.refine == "once":
+        consensus = data.rows.weights.copy()
+        consensus[: data.length] *= data.squares(vector) < loss.cut**2
+        vector = refined(data.geometry, data.rows._replace(weights=consensus), vector, LEAST_SQUARES, 20)
+    candidate = polished(task, data, vector, found.evaluation.scale)
+    return candidate._replace(scored=(found.evaluation, found.width), loss=candidate.loss if task.refines else loss)
+
+
+def reconsidered(task: Task, candidate: Candidate, guesses: Sequence[Vector]) -> Candidate:
+    """The candidate, unless one of the guesses scores more once it is optimised."""
+    if not (guesses and task.refines):
+        return candidate
+    data, budget = candidate.data, Budget(0, 1.0, True, True)
+    scoring = scoring_for(task, data)
+    state, parts = (
+        new_state(data.geometry, scoring.width),
+        (data.geometry, data.rows, scoring, uniform_drawing(), budget, task.random),
+    )
+    if candidate.scored is None:
+        run_search(*parts, [candidate.vector], state=state)
+    else:
+        state.kept[0], state.progress = (
+            candidate.vector,
+            state.progress._replace(best=candidate.scored[0], width=candidate.scored[1]),
+        )
+    before = state.progress.best
+    found = run_search(*parts, guesses, state=state)
+    return candidate if found.evaluation == before else candidate_of(task, data, found) or candidate

@@ -1,0 +1,141 @@
+"""Choosing among structures. The score rewards tightness; the answer is the one population with the most rows.
+
+So the search's best meets three kinds of challenger: itself with more rows, a structure among the rows that it leaves
+over, and a tighter one inside it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.interfaces import Scoring
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import subset
+from sigmafree.data.working_set import Data
+from sigmafree.engine.polish import refined
+from sigmafree.fitting.search import budget_of, polished, probe
+from sigmafree.fitting.task import Task
+from sigmafree.scores.scale_free import fixed_scoring
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
+from sigmafree.verdict.evidence import evidence_for_core
+from sigmafree.verdict.flats import flat_inliers
+from sigmafree.verdict.resolution import is_layer, quantisation_step
+
+PROBE_ROWS, PROBE_DRAWS = 512, 256  # A challenger holds many of the rows that are searched, so few draws find it.
+FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
+MOST = 0.9  # "Nearly all" of some rows.
+COARSE = 0.2  # In radii of the data: the half-width at which rows count and tightness hardly does.
+TIGHTER = 4.0  # How many times less noise a structure must have than a slab around it, to be no part of its noise.
+
+
+class Finding(NamedTuple):
+    candidate: Candidate
+    significant: bool
+    flat: str | None  # Why its inliers do not determine it.
+
+    @property
+    def standing(self) -> int:
+        return (self.significant or not self.candidate.data.spec.tested_for_significance) * (1 + (self.flat is None))
+
+
+def assess(task: Task, candidate: Candidate) -> Finding:
+    data = candidate.data
+    enough = candidate.size * data.geometry.dim > data.geometry.dof
+    significant = enough and beats_chance(data, candidate.vector, task.random)
+    if data.spec.undetermined is not None and candidate.size:
+        return Finding(candidate, significant, data.spec.undetermined(data.rows.values[:, candidate.members]))
+    return Finding(candidate, significant, flat_inliers(candidate, task.random) if significant else None)
+
+
+def _choose(leader: Finding, challenger: Finding) -> Finding:
+    tight, wide = sorted((leader, challenger), key=lambda finding: finding.candidate.noise.sigma)
+    core, band = tight.candidate, wide.candidate
+    shared = int(np.count_nonzero(core.inliers & band.inliers))
+    if not tight.standing or not core.size:
+        return wide if wide.standing or not core.size or core.size < band.size else tight
+    if shared < MOST * core.size or (tight.flat and not core.data.spec.tested_for_significance):
+        # Rows that fit both go to the one that was found first.
+        own = challenger.candidate.size - shared
+        return challenger if (challenger.standing, own) > (leader.standing, leader.candidate.size) else leader
+    minority = core.size < band.size - shared
+    if minority and not wide.standing:
+        return tight
+    if (minority and (is_layer(core) or not tight.significant)) or evidence_for_core(core, band) < -LOG_NFA_CUT:
+        return wide if band.size > core.size else leader
+    return tight
+
+
+def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
+    """Least squares on the rows near it, and on all: a few rows may be tight by luck, or some may be noisier."""
+    data, last = leader.data, leader.size
+    for reach in (8 * leader.noise.cut, math.inf):
+        near = np.flatnonzero(leader.squares < reach**2)
+        if len(near) > last:
+            last, rows = len(near), subset(data.rows, near)
+            vector = refined(data.geometry, rows, leader.vector, LEAST_SQUARES, 10)
+            freedom = max(len(near) * data.geometry.dim - data.geometry.dof, 1)
+            scale = math.sqrt(data.squares(vector)[near] @ rows.precisions[: len(near)] / freedom)
+            if scale < math.inf:
+                yield polished(task, data, vector, scale, wide=True)
+
+
+def _found_in(task: Task, data: Data, part: Data, scoring: Scoring, draws: int, least: float) -> Candidate | None:
+    """A structure in `part` that is unlikely to be chance and has over `least` of its rows, polished on all `data`."""
+    if part.length <= part.geometry.sample_size or (vector := probe(task, part, scoring, draws).vector) is None:
+        return None
+    band = significance(part, vector, scrambled(part, task.random) if least else None)
+    if band.log_nfa > 0 or band.support < least * part.length:
+        return None
+    return polished(task, data, vector, band.scale, wide=least > 0)
+
+
+def _outside(task: Task, leader: Candidate, size: int) -> Candidate | None:
+    """A structure of over `size` rows among those left over."""
+    data, left = leader.data, np.flatnonzero(~leader.inliers)
+    scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
+    return _found_in(task, data, data.thinned(left, PROBE_ROWS), scoring, PROBE_DRAWS, MOST * max(size, 1) / len(left))
+
+
+def _inside(task: Task, slab: Finding) -> Finding:
+    """The slab, or the structure of which it is only the surroundings."""
+    wide, data = slab.candidate, slab.candidate.data
+    sigma, dim = wide.noise.sigma, data.geometry.dim
+    if sigma < 100 * data.frame.resolution:
+        return slab
+    part = data.thinned(wide.members, PROBE_ROWS)
+    part = part._replace(frame=data.frame._replace(extent=2.5 * sigma * math.sqrt(dim) * data.spec.area_factor))
+    # What is not significant itself may be nothing but outliers, among which a structure can be rare.
+    draws = PROBE_DRAWS if slab.significant else budget_of(task)
+    core = _found_in(task, data, part, fixed_scoring(0.6 * sigma, 2.5 * sigma, dim), draws, 0.0)
+    return slab if core is None or TIGHTER * core.noise.sigma > sigma else _choose(slab, assess(task, core))
+
+
+def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
+    """With `several`, the other structures will have their turn, so only slabs and lucky cores are challenged."""
+    leader, data = assess(task, candidate), candidate.data
+    if task.adapts:
+        few = candidate.noise.freedom < FEW or candidate.size * data.geometry.dim < FEW
+        if few or not (leader.significant and data.spec.tested_for_significance):
+            for wide in _widened(task, candidate):
+                leader = _choose(leader, assess(task, wide))
+        whole = leader.candidate.size >= MOST * data.length or not leader.significant
+        if leader.standing and (few or (data.spec.second is None and (whole or several))):
+            leader = _inside(task, leader)
+    size = leader.candidate.size if leader.standing == 2 else 0
+    searches = task.adapts or (task.refines and leader.flat and task.options.max_iterations != 0)
+    if (
+        searches
+        and data.length - leader.candidate.size > size
+        and not (several and size and not is_layer(leader.candidate))
+    ):
+        if (other := _outside(task, leader.candidate, size)) is not None:
+            challenger = assess(task, other)
+            if _choose(leader, challenger) is challenger:
+                leader = _choose(leader, _inside(task, challenger))
+    best = leader.candidate
+    if step := quantisation_step(best):
+        return leader._replace(candidate=polished(task, data, best.vector, best.noise.scale, step=step))
+    return leader

@@ -1,0 +1,133 @@
+"""Other poses that fit the same rows: a mirrored target, a reversed relief, a plane's second pose, or with few rows any.
+
+The search stops at one clean sample and optimises only what adds inliers, so it does not see them.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sigmafree.core.interfaces import Geometry, Rows, solve, squared_residuals
+from sigmafree.core.loss import Loss
+from sigmafree.core.rows import subset
+from sigmafree.engine.polish import refined
+from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.planes import WITNESSES, Depth
+from sigmafree.fitting.search import polished, probe, reconsidered
+from sigmafree.fitting.selection import PROBE_DRAWS
+from sigmafree.fitting.task import Task
+from sigmafree.jit.algebra import copy, fill
+from sigmafree.jit.arrays import Matrix, RandomState, Vector
+from sigmafree.jit.compile import shared, stage
+from sigmafree.jit.lanes import WIDTH, minimum
+from sigmafree.samplers.base import draw_distinct
+from sigmafree.scores import Msac
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.evidence import largest_square, lead_over
+
+DIFFERENT, DIFFERENT_TWIN = math.radians(15), math.radians(5)  # Nearer poses are one answer, with its standard errors.
+BATCHES, RIVALS = 3, 4
+DECISIVE = 2.0  # Standard deviations.
+PRIOR_WEIGHT = 1.25  # Standard deviations for one unit of log prior; set by AUC on real pairs.
+
+
+@shared
+def _apart(first: Vector, second: Vector, angular: int) -> float:
+    """About the larger of the angles between two rotations, and between any two directions that follow them."""
+    turn = swing = 0.0
+    for k in range(angular):
+        square = (first[k] - second[k]) ** 2
+        turn, swing = (turn + 0.5 * square, swing) if k < 9 else (turn, swing + square)
+    return math.sqrt(max(turn, swing))
+
+
+@stage
+def _distant_solutions(
+    geometry: Geometry, rows: Rows, model: Vector, angular: int, limit: float, random: RandomState
+) -> Matrix:
+    """Of the solutions of a few clean samples, the best that differ from `model` and from each other."""
+    m, padded = geometry.sample_size, len(rows.weights)
+    samples, models = np.empty((WIDTH, m), np.int64), np.empty((WIDTH * geometry.solutions, geometry.size))
+    work, squares, kept, costs = (
+        np.empty((m, (m + 1) * WIDTH)),
+        np.empty(padded),
+        np.empty((RIVALS, geometry.size)),
+        np.empty(RIVALS),
+    )
+    fill(costs, 0.5 * rows.length * limit)
+    count = 0
+    for _ in range(BATCHES):
+        for i in range(WIDTH):
+            draw_distinct(samples[0, :0], 0, rows.length, random, samples[i])
+        for h in range(solve(geometry.solve, rows.values, samples, geometry.constants, work, models)):
+            if _apart(models[h], model, angular) < DIFFERENT:
+                continue
+            squared_residuals(
+                geometry.squared_residuals, models[h], geometry.constants, rows.values, 0, padded // WIDTH, squares
+            )
+            cost, place = 0.0, min(count, RIVALS - 1)
+            for i in range(rows.length):
+                cost += minimum(squares[i] * rows.precisions[i], limit)
+            for k in range(RIVALS):
+                place = k if costs[k] > costs[place] else place
+            for k in range(count):
+                place = k if _apart(models[h], kept[k], angular) < DIFFERENT else place
+            if cost < costs[place]:
+                copy(models[h], kept[place])
+                costs[place], count = cost, max(count, place + 1)
+    return kept[:count]
+
+
+def _distant_optima(task: Task, candidate: Candidate) -> Iterator[Vector]:
+    data, core, angular = candidate.data, candidate.members, candidate.data.spec.angular
+    if len(core) <= data.geometry.sample_size:
+        return
+    # A minimal solution is several times rougher than the optimum that it leads to.
+    witnesses, limit = subset(candidate.rows, core[:: -(-len(core) // WITNESSES)]), 16 * largest_square(candidate)
+    for vector in _distant_solutions.run(data.geometry, witnesses, candidate.vector, angular, limit, task.random):
+        vector = refined(data.geometry, witnesses, vector, Loss(math.sqrt(limit) / 4, 2 * math.sqrt(limit)), 15)
+        if _apart(vector, candidate.vector, angular) > DIFFERENT:
+            yield vector
+
+
+def with_foreground(task: Task, candidate: Candidate) -> Candidate:
+    """A fit to the rows that alone fix some of the model, if the candidate leaves most of them out."""
+    data = candidate.data
+    if data.spec.foreground is None or not task.refines:
+        return candidate
+    near = data.spec.foreground(candidate.vector, data.rows.values, candidate.inliers)
+    if len(near) <= data.geometry.sample_size or candidate.inliers[near].mean() > 0.5:
+        return candidate
+    scoring = Msac(1.5 * candidate.core_cut).scoring(1.0, data.frame.extent, data.geometry.dim, data.spec.widths)
+    best = probe(task, data.subset(near), scoring, PROBE_DRAWS).vector
+    return reconsidered(task, candidate, [] if best is None else [best])
+
+
+def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
+    """The best pose for these inliers, and another that fits them about as well, if there is one."""
+    candidate, data = depth.candidate, depth.candidate.data
+    if not data.spec.angular or depth.lacking is not None:
+        return candidate, None
+    angular, loss = (
+        data.spec.angular,
+        Loss(2 * min(candidate.loss.width, candidate.core_cut), math.sqrt(largest_square(candidate))),
+    )
+    rivals = [(vector, 0.0, DIFFERENT) for vector in _distant_optima(task, candidate)]
+    if depth.twin is not None:
+        twin, log_prior = depth.twin
+        rivals = [rival for rival in rivals if _apart(rival[0], twin, angular) > DIFFERENT]
+        rivals.append((twin, PRIOR_WEIGHT * log_prior, DIFFERENT_TWIN if depth.planar else DIFFERENT))
+    leads = [(0.0, candidate.vector)]
+    for start, prior, different in rivals:
+        vector = refined(data.geometry, data.rows._replace(precisions=candidate.rows.precisions), start, loss, 10)
+        if all(_apart(vector, other, angular) > different for _, other in leads) and allows(data, vector):
+            leads.append((lead_over(candidate, data.squares(vector)) + prior, vector))
+    if len(leads) == 1:
+        return candidate, None
+    (first, best), (second, other) = sorted(leads, key=lambda pair: pair[0])[:2]
+    if best is not candidate.vector:
+        if not task.refines:
+            return candidate, best
+        candidate = polished(task, data, best, candidate.noise.scale)
+    return candidate, other if second - first < DECISIVE else None

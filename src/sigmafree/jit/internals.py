@@ -1,0 +1,113 @@
+"""Every name of Numba's that is not in its public API.
+
+The first few are how its own extensions are written, and we cannot do without them. The rest only save time: if a
+release of Numba lacks one, its own behaviour takes over.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+from numba import njit, types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.np.arrayobj import populate_array
+
+__all__ = ["AbstractTemplate", "cgutils", "infer_global", "populate_array"]
+
+MISSING = ImportError, AttributeError, TypeError  # What a private name raises once it has moved or changed.
+
+
+def reference_counting(enabled: bool) -> dict[str, bool]:
+    """The JIT option for it. Without it, taking a view of an array costs nothing."""
+    with suppress(*MISSING):
+        from numba.core.cpu import CPUTargetOptions
+
+        if hasattr(CPUTargetOptions, "_nrt"):
+            return {"_nrt": enabled}
+    return {}
+
+
+def _linked_only() -> Callable[..., Any]:
+    from numba.core.codegen import JITCodeLibrary
+    from numba.core.compiler import Compiler
+    from numba.core.registry import CPUDispatcher
+
+    class Library(JITCodeLibrary):
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+        @property
+        def codegen(self) -> Any:
+            # Numba stores a function's environment in its machine code, of which there is none.
+            return SimpleNamespace(set_env=lambda _name, _environment: None)
+
+    class Pipeline(Compiler):
+        def __init__(self, typing: Any, target: Any, _library: Any, *rest: Any) -> None:
+            super().__init__(typing, target, Library(target.codegen(), "helper"), *rest)
+
+    class Helper(CPUDispatcher):
+        def get_call_template(self, args: Any, kws: Any) -> Any:
+            # Numba would compile once more for each literal argument.
+            return super().get_call_template(tuple(map(types.unliteral, args)), kws)
+
+        def __call__(self, *args: Any) -> Any:
+            raise TypeError(f"{self.__name__} can be called from compiled code only")
+
+    return lambda function, **options: Helper(
+        function, targetoptions=options | {"nopython": True}, pipeline_class=Pipeline
+    )
+
+
+def helper_compiler() -> Callable[..., Any]:
+    """Like `njit`, for a function that is optimised inside each kernel that links it, so not on its own as well."""
+    with suppress(*MISSING):
+        return _linked_only()
+    return njit
+
+
+def cache_under(dispatcher: Any, fingerprint: str) -> None:
+    """Keep a dispatcher's machine code on disk, in files whose names carry `fingerprint`.
+
+    Numba's own cache would go stale, so the fallback is to compile in each process. So it is if no folder is writable.
+    """
+    with suppress(RuntimeError, *MISSING):
+        from numba.core.caching import CompileResultCacheImpl, FunctionCache
+        from numba.core.runtime import rtsys
+
+        class Names(CompileResultCacheImpl):
+            def __init__(self, function: Callable[..., Any]) -> None:
+                super().__init__(function)
+                self._filename_base: str = f"{self._filename_base}-{fingerprint}"
+
+        class Cache(FunctionCache):
+            _impl_class = Names
+
+            def load_overload(self, signature: Any, target: Any) -> Any:
+                with suppress(*MISSING):
+                    # Numba would first import its whole compiler, which takes a third of a second.
+                    rtsys.initialize(target)
+                    return self._load_overload(signature, target)
+                return super().load_overload(signature, target)
+
+        dispatcher._cache = Cache(dispatcher.py_func)
+
+
+def address_in(dispatcher: Any) -> int:
+    """Of the one function that a dispatcher has compiled."""
+    (compiled,) = dispatcher.overloads.values()
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def call_at(context: Any, builder: Any, address: Any, signature: Any, arguments: list[Any]) -> Any:
+    """Emit a call to such an address, which passes on any exception."""
+    convention, result, kinds = context.call_conv, signature.return_type, signature.args
+    function = builder.inttoptr(address, convention.get_function_type(result, kinds).as_pointer())
+    status, value = convention.call_function(builder, function, result, kinds, arguments)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return value

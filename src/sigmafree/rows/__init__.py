@@ -1,1 +1,0 @@
-"""From the caller's arrays to the rows that the search works on."""

@@ -1,0 +1,39 @@
+"""A polished model, with the noise that its rows show."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.interfaces import Evaluation, Rows
+from sigmafree.core.loss import Loss
+from sigmafree.data.working_set import Data
+from sigmafree.jit.arrays import Indices, Mask, Vector
+from sigmafree.verdict.noise import Noise
+
+CORE_SIGMAS = 4.5  # Gaussian noise ends here.
+
+
+class Candidate(NamedTuple):
+    data: Data
+    vector: Vector
+    noise: Noise
+    field: Vector | None  # How the noise varies from place to place, if it does.
+    loss: Loss
+    rows: Rows  # Those of `data`, with the weights and precisions of the final fit.
+    squares: Vector  # Each row's squared residual, standardised by its precision.
+    inliers: Mask
+    size: int
+    scored: tuple[Evaluation, float] | None = None  # Its score on `data` and that score's width, if they are known.
+
+    @property
+    def members(self) -> Indices:
+        return self.inliers.nonzero()[0]
+
+    @property
+    def core_cut(self) -> float:
+        """The cut without the tails, for tests that take the noise as Gaussian."""
+        return min(self.noise.cut, CORE_SIGMAS * self.noise.sigma)
+
+    @property
+    def core(self) -> Indices:
+        return np.nonzero(self.squares <= self.core_cut**2)[0]

@@ -1,0 +1,53 @@
+"""Comparing two candidates on the same rows."""
+
+import math
+
+import numpy as np
+
+from sigmafree.jit.arrays import Indices, Vector
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.noise import log_peak
+from sigmafree.verdict.probabilities import log_falloff
+
+SHARES = 1 / (1 + np.exp(np.linspace(-7, 5, 13)))[:, None]  # Tried as the share of the rows that a component takes.
+
+
+def _log_densities(candidate: Candidate, rows: Indices) -> Vector:
+    noise, dim = candidate.noise, candidate.data.geometry.dim
+    x = np.fmin(candidate.squares[rows] / noise.scale**2, 1e300)
+    heights = 0.5 * dim * np.log(candidate.rows.precisions[rows] / noise.scale**2)
+    return heights + log_peak(noise.tails, dim) + log_falloff(x, noise.tails, dim)
+
+
+def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
+    """The log Bayes factor of a tight structure among the rows of a wide one, against the wide one alone.
+
+    The tight one pays for its share, for which rows it takes and for placing its parameters so finely, and so a lucky
+    subset gains nothing.
+    """
+    rows = wide.members
+    gains = _log_densities(tight, rows) - _log_densities(wide, rows)
+    mixed = np.logaddexp(np.log(SHARES) + gains, np.log1p(-SHARES)).sum(1).max()
+    return float(mixed + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale))
+
+
+def largest_square(candidate: Candidate) -> float:
+    """Of a residual that noise could give. From few rows, sigma may be far too small."""
+    return candidate.core_cut**2 * math.exp(8 / candidate.noise.freedom)
+
+
+def lead_over(candidate: Candidate, rival_squares: Vector) -> float:
+    """How much better it fits than a rival, in standard deviations of what noise alone would give.
+
+    With few rows the noise is itself uncertain, so the lead is read as Student's t.
+    """
+    noise, length = candidate.noise, candidate.data.length
+    limit = largest_square(candidate)
+    theirs = rival_squares * candidate.rows.precisions[:length]
+    gains = (np.fmin(theirs, limit) - np.fmin(candidate.squares, limit)) * candidate.data.rows.weights[:length]
+    gain, size = gains.sum() / noise.sigma**2, np.abs(gains).sum() / noise.sigma**2
+    if not (gain and noise.freedom < math.inf):
+        return 0.0
+    return float(
+        gain / (2 * math.sqrt(size)) * math.sqrt(noise.freedom * math.log1p(abs(gain) / noise.freedom) / abs(gain))
+    )

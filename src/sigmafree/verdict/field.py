@@ -1,0 +1,148 @@
+"""Noise that varies from place to place.
+
+The log of a row's scale is linear in a few covariates: each coordinate, its distance from the middle, and the row's
+distance from the middle. A covariate enters only if the score test of Breusch and Pagan 1979 is clear about it, so even
+noise stays even.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.spec import Frame, ModelSpec
+from sigmafree.jit.algebra import decay
+from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.jit.compile import helper, inlined, stage
+from sigmafree.jit.lanes import WIDTH, Lanes, lane, maximum, minimum, packs, splat, sqrt, total, where
+from sigmafree.verdict.noise import Noise, falloff
+
+OFFSET, LOWEST, HIGHEST, SLOPES = range(4)  # Places in a field's vector.
+ENTERS, MOVES = 4.0, 2.0  # Standard deviations. Under even noise, about one fit in 200 gets a field.
+SQUASH = 3.0  # Radii at which a covariate is half saturated, so that a far row cannot decide its slope.
+ROBUST_TAILS = 0.25
+MAX_STEPS = 10
+
+
+class Places(NamedTuple):
+    """The columns of the table along which noise may vary."""
+
+    first: int
+    centre: Vector
+    radius: Vector
+
+
+def places_of(spec: ModelSpec, frame: Frame) -> Places:
+    first, stop = spec.place or spec.sides[0][:2]
+    return Places(first, frame.centre[first:stop], frame.radius[first:stop])
+
+
+@inlined
+def _covariate(places: Places, values: Matrix, k: int, j: int) -> Lanes:
+    lanes, columns = packs(values), len(places.centre)
+    if k < 2 * columns:
+        u = (lanes[places.first + k // 2, j] - places.centre[k // 2]) * (1.0 / places.radius[k // 2])
+        u = abs(u) if k & 1 else u
+    else:
+        u = splat(0.0)
+        for c in range(columns):
+            gap = (lanes[places.first + c, j] - places.centre[c]) * (1.0 / places.radius[c])
+            u += gap * gap
+        u = sqrt(u)
+    return maximum(u / (SQUASH + abs(u)), -1.0)
+
+
+@helper
+def _log_scale(places: Places, values: Matrix, field: Vector, j: int) -> Lanes:
+    log_scale = splat(field[OFFSET])
+    for k in range(len(field) - SLOPES):
+        if field[SLOPES + k]:
+            log_scale += field[SLOPES + k] * _covariate(places, values, k, j)
+    return log_scale
+
+
+@helper
+def apply_field(places: Places, values: Matrix, field: Vector, given: Vector, precisions: Vector) -> None:
+    """The `given` precisions times the field's. Beyond the inliers' range it is not extrapolated."""
+    before, after = packs(given), packs(precisions)
+    for j in range(len(after)):
+        power = 2.0 * maximum(minimum(_log_scale(places, values, field, j), field[HIGHEST]), field[LOWEST])
+        fall = decay(abs(power))
+        after[j] = before[j] * where(power > 0.0, fall, 1.0 / fall)
+
+
+@stage
+def precisions_under(places: Places, values: Matrix, field: Vector) -> Vector:
+    precisions = np.empty(values.shape[1])
+    for i in range(len(precisions)):
+        precisions[i] = 1.0
+    apply_field(places, values, field, precisions, precisions)
+    return precisions
+
+
+@helper
+def _bound(places: Places, values: Matrix, members: Vector, field: Vector) -> None:
+    lowest, highest = splat(0.0), splat(0.0)
+    for j in range(len(packs(members))):
+        log_scale = where(packs(members)[j] > 0.5, _log_scale(places, values, field, j), 0.0)
+        lowest, highest = minimum(log_scale, lowest), maximum(log_scale, highest)
+    field[LOWEST] = field[HIGHEST] = 0.0
+    for k in range(WIDTH):
+        field[LOWEST] = maximum(minimum(lane(lowest, k), field[LOWEST]), -15.0)
+        field[HIGHEST] = minimum(maximum(lane(highest, k), field[HIGHEST]), 15.0)
+
+
+@helper
+def fit_field(
+    places: Places,
+    values: Matrix,
+    squares: Vector,
+    counts: Vector,
+    given: Vector,
+    dim: int,
+    noise: Noise,
+    field: Vector,
+    precisions: Vector,
+    work: Matrix,
+) -> bool:
+    """Move `field` and `precisions` by Fisher scoring, one covariate at a time. Returns whether they moved.
+
+    `squares` are not standardised. `work` has two lines as long as they are.
+    """
+    members, scores, factors = packs(work[0]), packs(work[1]), packs(precisions)
+    scale, tails, moved = noise.scale, maximum(noise.tails, ROBUST_TAILS), False
+    information = 2.0 * dim * (1.0 + tails * dim) / (1.0 + tails * (dim + 2))
+    for _ in range(MAX_STEPS):
+        weight = pull = spread = splat(0.0)
+        for j in range(len(members)):
+            x = minimum(packs(squares)[j] * factors[j] * (1.0 / (scale * scale)), 1e6)
+            inside = falloff(x, splat(noise.tails), dim)
+            members[j] = where(
+                x * scale * scale < (2.0 * noise.cut) ** 2, packs(counts)[j] * inside / (inside + noise.odds), 0.0
+            )
+            score = x * (1.0 + tails * dim) / (1.0 + tails * x) - dim
+            scores[j] = members[j] * score
+            weight, pull, spread = weight + members[j], pull + scores[j], spread + scores[j] * score
+        support, mean = total(weight), total(pull) / total(weight)
+        variance = maximum(total(spread) / support - mean * mean, 0.25 * information)
+        best, clearest, step, middle = -1, 1.0, 0.0, 0.0
+        for k in range(len(field) - SLOPES):
+            first = second = product = splat(0.0)
+            for j in range(len(members)):
+                u = _covariate(places, values, k, j)
+                first, second, product = first + members[j] * u, second + members[j] * u * u, product + scores[j] * u
+            slope, squared = total(product) - mean * total(first), total(second) - total(first) ** 2 / support
+            clarity = abs(slope) / math.sqrt(variance * squared) / (MOVES if field[SLOPES + k] else ENTERS)
+            if squared > 1e-9 * support and clarity > clearest:
+                longest = 0.7 * math.sqrt(support / squared)  # A factor of two in noise for a standard deviation.
+                best, clearest, middle = k, clarity, total(first) / support
+                step = maximum(minimum(slope / (information * squared), longest), -longest)
+        if best < 0:
+            break
+        field[SLOPES + best] += step
+        field[OFFSET] -= step * middle
+        scale *= math.exp(maximum(minimum(mean / information, 0.7), -0.7))
+        _bound(places, values, work[0], field)
+        apply_field(places, values, field, given, precisions)
+        moved = True
+    return moved

@@ -1,0 +1,65 @@
+"""Rounded rows. A model can fit one layer of them exactly, and that layer then hides the noise."""
+
+import math
+
+import numpy as np
+
+from sigmafree.jit.arrays import Vector
+from sigmafree.verdict.candidate import Candidate
+
+EXACT = 1e-6  # Of the extent: a little over what float32 resolves.
+NEXT_LAYER = 0.1  # Of the exact rows. Fewer than this, one step away, are outliers.
+MAX_UNEVEN_STEP = 1 / 30  # Of the extent. A layer further off is a structure of its own, unless the rows are a lattice.
+GAPS = 64
+
+
+def is_exact(candidate: Candidate) -> bool:
+    return candidate.noise.sigma < EXACT * candidate.data.frame.extent
+
+
+def is_layer(candidate: Candidate) -> bool:
+    """Whether it is exact only because a coordinate repeats: a level of a lattice, a replicate or a filled-in value."""
+    if not (candidate.size and is_exact(candidate)):
+        return False
+    first, stop, _ = candidate.data.spec.sides[candidate.data.spec.residual_side]
+    return bool(np.ptp(candidate.rows.values[first:stop, candidate.members], axis=1).min() == 0)
+
+
+def _lattice_step(values: Vector, tolerance: float) -> float:
+    """The greatest common divisor of the values' differences, or 0."""
+    step, gaps = 0.0, np.diff(np.sort(values[:GAPS]))
+    for gap in gaps[gaps > tolerance].tolist():
+        while gap > tolerance:
+            step, gap = gap, abs(math.remainder(step, gap))
+        if step < 100 * tolerance:
+            return 0.0
+    return step
+
+
+def _tied_layer(distances: Vector, wanted: int) -> float:
+    """The least distance that `wanted` rows share, or 0. A depth camera's steps are of this kind: they grow."""
+    distances = np.sort(distances)
+    tied = np.flatnonzero(distances[wanted - 1 :] < 1.001 * distances[: max(len(distances) - wanted + 1, 0)])
+    return float(distances[tied[0]]) if len(tied) else 0.0
+
+
+def quantisation_step(candidate: Candidate) -> float:
+    """The step to which the rows are rounded, if the candidate's noise is less than that step would give; or 0."""
+    data, exact = candidate.data, is_exact(candidate)
+    if not (exact or data.spec.replicated):  # Only a response is often so coarse that one level of it is a majority.
+        return 0.0
+    first, stop, _ = data.spec.sides[data.spec.residual_side]
+    extent, radius = data.frame.extent, data.frame.radius[first]
+    columns, distances = data.rows.values[first:stop, : data.length], np.sqrt(data.squares(candidate.vector))
+    step = (
+        min(filter(None, (_lattice_step(column, EXACT * radius) for column in columns)), default=0.0) * extent / radius
+    )
+    counts = data.counts if data.spec.replicated else np.ones(data.length)
+    if candidate.noise.sigma < step / 2:
+        on, beside = counts[distances <= step / 10].sum(), counts[distances <= 1.2 * step].sum()
+        if beside - on >= max(2, NEXT_LAYER * on):
+            return step
+    if not exact:
+        return 0.0
+    near = distances[~candidate.inliers & (distances < MAX_UNEVEN_STEP * extent)]
+    return _tied_layer(near, max(4, round(NEXT_LAYER * candidate.size / 2)))
