@@ -1,7 +1,12 @@
 """Each binary format, written and read back by another library where there is one."""
 
 import datetime
+import errno
+import re
+import signal
 import struct
+import subprocess
+import sys
 import tracemalloc
 
 import laspy
@@ -59,6 +64,8 @@ WRITERS = {
     "a.xlsx": write_xlsx,
     "text.ply": lambda path: write_ply(path, text=True),
     "big.ply": lambda path: write_ply(path, byte_order=">"),
+    "bare.ply": lambda path: plyfile.PlyData([plyfile.PlyElement.describe(RECORDS, "vertex")]).write(path),
+    "bare_text.ply": lambda path: plyfile.PlyData([plyfile.PlyElement.describe(RECORDS, "vertex")], True).write(path),
     **{f"{encoding}.pcd": pcd_writer(encoding) for encoding in ("ascii", "binary", "binary_compressed")},
 }
 READERS = {
@@ -110,18 +117,76 @@ def test_a_truncated_file_is_refused(path, share):
         read_table(path)
 
 
-@pytest.mark.parametrize("claim", [200_000_000, 1_000_000_000])
-@pytest.mark.parametrize("name", [name for name in WRITERS if not name.endswith(("npz", "bin", "xlsx"))])
-def test_a_false_count_costs_no_memory(tmp_path, name, claim):
-    WRITERS[name](path := tmp_path / name)
+COUNTED = [name for name in WRITERS if not name.endswith(("npz", "bin", "xlsx"))]
+CLOUDS = [name for name in WRITERS if name.endswith(("ply", "pcd"))]
+
+
+def write_claiming(path, claim):
+    WRITERS[path.name](path)
     data = path.read_bytes()
-    if name.endswith(("las", "laz")):
+    if path.suffix in (".las", ".laz"):
         data = data[:247] + struct.pack("<Q", claim) + data[255:]
-    elif name.endswith("npy"):
+    elif path.suffix == ".npy":
         data = data.replace(b"(777,), }" + b" " * 7, f"({claim},), }}".encode().ljust(16))
     else:
-        data = data.replace(b" 777\n", f" {claim}\n".encode(), 1 if name.endswith("ply") else 2)
+        data = data.replace(b" 777\n", f" {claim}\n".encode(), 1 if path.suffix == ".ply" else 2)
     path.write_bytes(data)
+
+
+@pytest.mark.parametrize("claim", [0, 200, ROWS - 1])
+@pytest.mark.parametrize("name", COUNTED)
+def test_a_header_that_counts_too_few_rows_is_refused(tmp_path, name, claim):
+    write_claiming(path := tmp_path / name, claim)
+    with pytest.raises(ValueError, match=rf"header (counts|claims) {claim} rows|header's counts"):
+        read_table(path)
+
+
+def test_arrays_saved_one_after_another_are_refused(tmp_path):
+    with (path := tmp_path / "a.npy").open("wb") as stream:
+        np.save(stream, COLUMNS[:5])
+        np.save(stream, COLUMNS[5:])
+    with pytest.raises(ValueError, match="counts 5 rows, but 24,832 more bytes follow"):
+        read_table(path)
+
+
+def after_header(extra):
+    return lambda data: re.sub(rb"(end_header|DATA (ascii|binary))\n", lambda end: end[0] + extra, data, count=1)
+
+
+SAVED = {
+    "zeros": lambda data: data + bytes(4000),
+    "a last line end": lambda data: data + b"\r\n",
+    "a byte-order mark": lambda data: b"\xef\xbb\xbf" + data,
+    "blank lines in the header": lambda data: data.replace(b"\n", b"\n\n \n", 3),
+    "spaces and mixed line ends": lambda data: data.replace(b"\n", b" \r\n", 2),
+    "a blank line after the header": after_header(b"\n"),
+    "two from Windows": after_header(b"\r\n\r\n"),
+    "a blank line and zeros": lambda data: after_header(b"\n")(data) + bytes(7),
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+@pytest.mark.parametrize("name", CLOUDS)
+def test_a_cloud_as_people_save_it(tmp_path, name, how):
+    WRITERS[name](path := tmp_path / name)
+    path.write_bytes(SAVED[how](path.read_bytes()))
+    assert np.array_equal(read_table(path).numbers(range(4)), COLUMNS)
+
+
+@pytest.mark.parametrize("padding", [b"", b"\n", bytes(1), bytes(64)])
+@pytest.mark.parametrize("blank", [b"", b"\n"])
+def test_a_first_byte_that_looks_like_a_blank_line(tmp_path, rng, blank, padding):
+    points = (rng.uniform(1, 9, (50, 3)) * [1, 1, 0]).astype("<f4")
+    points.view(np.uint8)[0, 0] = ord("\n")
+    header = b"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nWIDTH 50\nDATA binary\n"
+    (path := tmp_path / "a.pcd").write_bytes(header + blank + points.tobytes() + padding)
+    assert np.array_equal(read_table(path).numbers(range(3)), points)
+
+
+@pytest.mark.parametrize("claim", [200_000_000, 1_000_000_000])
+@pytest.mark.parametrize("name", COUNTED)
+def test_a_false_count_costs_no_memory(tmp_path, name, claim):
+    write_claiming(path := tmp_path / name, claim)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=r"truncated|limit"):
@@ -138,6 +203,38 @@ def test_a_false_table_of_chunks_does_not_reach_the_decoder(tmp_path):
     path.write_bytes(data)
     with pytest.raises(ValueError, match="table of compressed chunks"):
         read_table(path)
+
+
+@pytest.mark.parametrize("layer", range(9))
+def test_a_false_size_inside_a_chunk_does_not_reach_the_decoder(tmp_path, layer):
+    write_las(path := tmp_path / "a.laz")
+    data, header = bytearray(path.read_bytes()), laspy.read(path).header
+    struct.pack_into("<I", data, header.offset_to_point_data + 8 + header.point_format.size + 4 + 4 * layer, 2**31)
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match="chunk 1 do not add up"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("point_format", [1, 5, 6, 7, 10])
+@pytest.mark.parametrize("suffix", [".las", ".laz"])
+def test_a_las_dimension_of_three_values_is_three_columns(tmp_path, rng, suffix, point_format):
+    header = laspy.LasHeader(point_format=point_format, version="1.4")
+    header.add_extra_dim(laspy.ExtraBytesParams("normal", "3f8"))
+    file, values = laspy.LasData(header), rng.integers(0, 99, (50_001, 4))  # More than one compressed chunk.
+    file.x, file.normal = values[:, 0], values[:, 1:]
+    file.write(path := tmp_path / f"a{suffix}")
+    table = read_table(path)
+    assert np.allclose(table.numbers(table.select(["x", "normal"])), values)
+    assert np.array_equal(table.numbers(table.select(["normal[2]"])), values[:, 3:])
+    assert not table.notes
+
+
+def test_damage_that_moves_points_out_of_bounds_is_noted(tmp_path):
+    write_las(path := tmp_path / "a.laz")
+    data = bytearray(path.read_bytes())
+    data[laspy.read(path).header.offset_to_point_data + 11] ^= 0x10  # The first x, from which the others are offsets.
+    path.write_bytes(data)
+    assert read_table(path).notes == ["points outside the bounds in the header, so the file may be damaged: 777"]
 
 
 def test_the_georeference_is_kept(tmp_path):
@@ -201,3 +298,40 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(TypeError), replacing(path) as stream:
         stream.writelines([b"new", None])
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_an_error_in_writing_names_the_file(path):
+    resource = pytest.importorskip("resource")
+    table, out, limits = read_table(path), path.with_stem("out"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="cannot be written") as caught:
+            table.write_rows(out, KEPT)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (caught.value.filename, caught.value.errno) == (str(out), errno.EFBIG)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_during_a_write_leaves_only_the_old_file(tmp_path, name):
+    (path := tmp_path / "a").write_bytes(b"old")
+    code = f"""
+import pathlib, signal, sys
+from sigmafree.io.atomic import replacing
+signal.signal(signal.{name}, signal.SIG_DFL)
+with replacing(pathlib.Path(sys.argv[1])) as stream:
+    stream.write(b"new")
+    signal.raise_signal(signal.{name})
+"""
+    assert subprocess.run([sys.executable, "-c", code, path]).returncode == -getattr(signal, name)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, print])
+def test_a_write_leaves_the_programs_handler_in_place(tmp_path, handler):
+    before = signal.signal(signal.SIGTERM, handler)
+    with replacing(tmp_path / "a"):
+        during = signal.getsignal(signal.SIGTERM)
+    assert signal.signal(signal.SIGTERM, before) is handler
+    assert (during is handler) == (handler is print)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from sigmafree.io.extent import check_end
 from sigmafree.io.table import Labels, Mask, Table, check_claim, check_width
 
 MOST_UNPACKED_BYTES = 2**34
@@ -53,7 +54,9 @@ def _read_array(stream: IO[bytes], size: int) -> NDArray[Any]:
         raise ValueError("it holds pickled Python objects, which are never loaded; save an array of numbers")
     check_claim(shape[0] if shape else 1, math.prod(shape) * dtype.itemsize, size - stream.tell())
     stream.seek(0)
-    return npy.read_array(stream, allow_pickle=False)
+    array = npy.read_array(stream, allow_pickle=False)
+    check_end(stream, shape[0] if shape else 1)  # As when several arrays were saved to one open file.
+    return array
 
 
 class Npy(Fields):

@@ -1,6 +1,7 @@
 """LAS and LAZ, through laspy. Scales, offsets and the records that hold the georeference are written back."""
 
 import copy
+import io
 import struct
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sigmafree.extras import require
+from sigmafree.io.extent import check_end
+from sigmafree.io.laz import check_chunks
 from sigmafree.io.table import Labels, Mask, Table, check_claim
 
 CHUNK_BYTES = 2**25
-MOST_CHUNK_POINTS, VARIABLE_CHUNKS = 10_000_000, 2**32 - 1
 RECORD_BYTES = 54  # The least that a variable-length record takes.
 
 
@@ -29,21 +31,30 @@ def _check_records(path: Path, size: int) -> None:
         raise ValueError("truncated or damaged: the header points past the end of the file")
 
 
-def _check_chunks(path: Path, header: Any, size: int) -> None:
-    """The decoder sets memory aside for as many chunks, and as long ones, as the file claims, or aborts."""
+def _check_points(path: Path, reader: Any, size: int) -> None:
+    header = reader.header
+    rows, start = header.point_count, header.offset_to_point_data
+    length = 0 if header.are_points_compressed else rows * header.point_format.size
+    check_claim(rows, length, size - start)
     with path.open("rb") as stream:
-        stream.seek(header.offset_to_point_data)
-        (table_at,) = struct.unpack("<q", stream.read(8))
-        if table_at == -1:  # A writer that could not seek back put it at the end.
-            stream.seek(size - 8)
-            (table_at,) = struct.unpack("<q", stream.read(8))
-        stream.seek(min(max(table_at, 0), size))
-        version, chunks = struct.unpack("<II", stream.read(8).ljust(8, b"\xff"))
-    if version or chunks > size:
-        raise ValueError("truncated or damaged: the table of compressed chunks is missing")
-    (points,) = struct.unpack_from("<I", header.vlrs.get("LasZipVlr")[0].record_data, 12)
-    if max(MOST_CHUNK_POINTS, header.point_count) < points < VARIABLE_CHUNKS:
-        raise ValueError(f"damaged: the header claims chunks of {points:,} points")
+        if not header.are_points_compressed:
+            after = header.start_of_first_evlr, header.start_of_waveform_data_packet_record, size
+            stream.seek(start + length)
+            check_end(stream, rows, min(place for place in after if place >= start))
+        elif (rows or size > start) and check_chunks(stream, header, size) == 1:
+            # The parallel decoder would make room for a full chunk, however few points this one holds.
+            reader.laz_backend = require("laspy", "files").LazBackend.Lazrs
+
+
+def _outside(records: NDArray[Any], header: Any) -> int:
+    """The points beyond the header's bounds: the only sign of some damage, though writers also leave bounds stale."""
+    outside = np.zeros(len(records), bool)
+    for axis, scale, offset, low, high in zip(
+        "XYZ", header.scales, header.offsets, header.mins, header.maxs, strict=True
+    ):
+        values = records[axis] * scale + offset
+        outside |= (values < low - abs(scale)) | (values > high + abs(scale))
+    return int(outside.sum())
 
 
 class Las(Table):
@@ -55,22 +66,28 @@ class Las(Table):
         with laspy.open(path) as reader:
             header, point = reader.header, reader.header.point_format
             self.source, self.length = str(path), header.point_count
-            if header.are_points_compressed and self.length:
-                require("lazrs", "files")
-                _check_chunks(path, header, size)
-            least = 0 if header.are_points_compressed else self.length * point.size
-            check_claim(self.length, least, size - header.offset_to_point_data)
+            _check_points(path, reader, size)
             # In chunks, so that a false count in a compressed file costs no memory.
             chunks = [chunk.array for chunk in reader.chunk_iterator(CHUNK_BYTES // point.size)]
         records = chunks[0] if len(chunks) == 1 else np.concatenate([np.empty(0, point.dtype()), *chunks])
         if len(records) != self.length:
             raise ValueError(f"truncated: the header claims {self.length:,} rows, but there are {len(records):,}")
         self.file = laspy.LasData(header, laspy.PackedPointRecord(records, point))
-        self.names = ["x", "y", "z", *list(point.dimension_names)[3:]]
+        if outside := _outside(records, header):
+            self.notes = [f"points outside the bounds in the header, so the file may be damaged: {outside:,}"]
+        self.names, self.columns = ["x", "y", "z"], [(axis, 0) for axis in "xyz"]
+        for dimension in list(point.dimensions)[3:]:
+            name, parts = dimension.name, range(dimension.num_elements)
+            self.names += [f"{name}[{k}]" for k in parts] if len(parts) > 1 else [name]
+            self.columns += [(name, k) for k in parts]
         self.numeric = list(range(len(self.names)))
 
+    def _column(self, name: str, part: int) -> NDArray[Any]:
+        values = np.asarray(self.file[name], float)
+        return values[:, part] if values.ndim > 1 else values
+
     def _numbers(self, columns: Sequence[int]) -> NDArray[Any]:
-        return np.array([np.asarray(self.file[self.names[k]], float) for k in columns]).T
+        return np.array([self._column(*self.columns[k]) for k in columns]).T
 
     def _write(self, stream: BinaryIO, suffix: str, rows: Mask, labels: Labels | None) -> None:
         laspy, header = require("laspy", "files"), copy.deepcopy(self.file.header)
@@ -82,4 +99,8 @@ class Las(Table):
         if labels is not None:
             file.add_extra_dim(laspy.ExtraBytesParams(self.label_name, "u4", "0 is an outlier"))
             file[self.label_name] = labels
-        file.write(stream, do_compress=suffix == ".laz")
+        if suffix == ".laz":  # The compressor would hide why a write failed.
+            file.write(packed := io.BytesIO(), do_compress=True)
+            stream.write(packed.getbuffer())
+        else:
+            file.write(stream, do_compress=False)

@@ -6,6 +6,7 @@ packed colour into zero.
 
 import struct
 import warnings
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from sigmafree.extras import require
 from sigmafree.io.arrays import Fields, fields_of, with_field
+from sigmafree.io.extent import filled_lines, read_binary, surplus
 from sigmafree.io.table import Labels, Mask, check_claim, check_width
 
 MOST_HEADER_LINES, MOST_LINE_BYTES = 1000, 2**20
@@ -25,7 +27,7 @@ KEYS = "VERSION", "FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOI
 def _read_header(stream: BinaryIO) -> dict[str, list[str]]:
     header: dict[str, list[str]] = {}
     for _ in range(MOST_HEADER_LINES):
-        key, *values = stream.readline(MOST_LINE_BYTES).decode("latin-1").split() or [""]
+        key, *values = stream.readline(MOST_LINE_BYTES).removeprefix(BOM_UTF8).decode("latin-1").split() or [""]
         header[key] = values
         if key == "DATA":
             break
@@ -53,15 +55,22 @@ def _record_type(header: dict[str, list[str]], packed: bool) -> np.dtype[Any]:
 def _read_text(stream: BinaryIO, record: np.dtype[Any], rows: int, size: int) -> NDArray[Any]:
     check_claim(rows, rows, size)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of a cloud with no points.
-        records = np.loadtxt(stream, record, ndmin=1)
-    if len(records) != rows:
+        records = np.loadtxt(filled_lines(stream), record, ndmin=1)
+    if len(records) > rows:
+        raise surplus(rows, f"{len(records) - rows:,} more lines")
+    if len(records) < rows:
         raise ValueError(f"truncated or damaged: the header claims {rows:,} rows, but there are {len(records):,}")
     return records
 
 
 def _read_binary(stream: BinaryIO, record: np.dtype[Any], rows: int, size: int) -> NDArray[Any]:
-    check_claim(rows, rows * record.itemsize, size)
-    return np.fromfile(stream, record, rows)
+    def read() -> tuple[NDArray[Any], NDArray[Any]]:
+        check_claim(rows, rows * record.itemsize, end - stream.tell())
+        records = np.fromfile(stream, record, rows)
+        return records, records
+
+    end = stream.tell() + size
+    return read_binary(stream, read)
 
 
 def _read_compressed(stream: BinaryIO, record: np.dtype[Any], rows: int, size: int) -> NDArray[Any]:
