@@ -1,5 +1,6 @@
 """Which columns of which files make a problem's arrays."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -64,12 +65,42 @@ def _choose(table: Table, name: str, asked: Asked, free: list[int]) -> list[int]
     return columns
 
 
+def _is_whole_and_named(table: Table, column: int, pattern: str) -> bool:
+    name = re.sub(r"(?<=[a-z])(?=I[Dd]$)|[ .-]", "_", table.names[column]).strip("_").casefold()
+    return bool(re.fullmatch(pattern, name)) and not (np.nan_to_num(table.numbers([column])) % 1).any()
+
+
+def _without_identifiers(table: Table, asked: Asked, columns: list[int]) -> list[int]:
+    """Columns that only number the rows are no measurements. One may stand as the feature if there is no other."""
+    names = r"(.*_)?(id|idx)|index|row|row_?(names?|number|no)|nr|#|fid|objectid|unnamed:_\d+"
+    wanted = table.select([asked.response]) if asked.response else []
+    identifiers = [k for k in columns if k not in wanted and _is_whole_and_named(table, k, names)]
+    if len(columns) - len(identifiers) == 1 and (wanted or columns[0] in identifiers):
+        identifiers = identifiers[1:]
+    if identifiers:
+        table.notes = [*table.notes, f"not used, being an identifier: {table.listing(identifiers)}"]
+    return [k for k in columns if k not in identifiers]
+
+
+def _check_response(table: Table, column: int) -> None:
+    """`--labels` appends a column of 0, 1, 2 ..., but a response may have that name too."""
+    if _is_whole_and_named(table, column, r"label(_\d+)?"):
+        labels = np.unique(table.numbers([column]))
+        if set(labels) <= set(range(len(labels) + 1)):
+            raise ValueError(
+                f"{table.source}: the last column, {table.names[column]}, looks like the labels of an earlier fit; "
+                "choose with --columns, or give it as --response"
+            )
+
+
 def _regression(table: Table, asked: Asked, free: list[int]) -> list[int]:
     """The features, then the response."""
     if table.cloud or table.suffixes == (".npz",):  # Their columns come in no telling order.
         usual = table.select(["x", "y", "z"]) if table.cloud else table.find("X") + table.find("y")
         free = usual if len(set(usual)) == len(usual) > 1 and table.find("y") else free
-    columns = table.select(asked.columns) or free
+    columns = table.select(asked.columns) or _without_identifiers(table, asked, free)
+    if columns and not (asked.columns or asked.response):
+        _check_response(table, columns[-1])
     response = table.select([asked.response]) if asked.response else columns[-1:]
     features = [column for column in columns if column not in response]
     if len(response) != 1 or not features:
