@@ -117,3 +117,100 @@ def test_pnp_guess_params_and_failure():
     assert form(mine[:4]) == form(theirs[:4])
     same = X[[0] * 30], project(X[[0] * 30]), K, None
     assert form(ours.solvePnPRansac(*same)) == form(cv2.solvePnPRansac(*same))
+
+
+@pytest.mark.parametrize("guessed", [True, False])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(3,), (1, 3), (3, 1)])
+def test_a_guess_is_overwritten_only_where_opencv_does(shape, dtype, guessed):
+    x, X = scene("absolute-pose")
+    guess, seen = np.array([[0.04, -0.2, 0.1], T], dtype).reshape(2, *shape), []
+    for module in (cv2, ours):
+        rvec, tvec = guess.copy()
+        found = module.solvePnPRansac(X, x, K, None, rvec, tvec, guessed)
+        seen.append((form(found[:3]), found[1] is rvec, np.array_equal([rvec, tvec], guess)))
+    assert seen[0] == seen[1]
+    assert np.allclose(cv2.Rodrigues(found[1])[0], R, atol=0.01)
+
+
+@pytest.mark.parametrize(("call", "name", "arguments"), CALLS)
+def test_umats_give_the_same_results_with_a_umat_as_the_mask(call, name, arguments):
+    arguments = *scene(name), *arguments
+    umats = [cv2.UMat(each) if np.ndim(each) == 2 else each for each in arguments]
+    (matrix, mask), expected = getattr(ours, call)(*umats), getattr(ours, call)(*arguments)
+    assert np.array_equal(matrix, expected[0])
+    assert np.array_equal(mask.get(), expected[1])
+
+
+def test_a_umat_is_filled_as_an_output():
+    mask = cv2.UMat(np.zeros((300, 1), np.uint8))
+    ours.findHomography(*scene("homography"), mask=mask)
+    assert mask.get().sum() == 210
+    x, X = scene("absolute-pose")
+    assert np.allclose(ours.solvePnPRansac(cv2.UMat(X), x, K, None)[2].get().ravel(), T, atol=0.02)
+
+
+@pytest.mark.parametrize("threshold", [np.inf, 1e300, np.finfo(np.float32).max])
+@pytest.mark.parametrize("call", ["findHomography", "estimateAffine2D", "estimateAffinePartial2D"])
+def test_an_infinite_threshold_takes_every_row(call, threshold):
+    x1, x2 = scene("affine")
+    mine, theirs = (
+        getattr(module, call)(x1, x2, method=cv2.RANSAC, ransacReprojThreshold=threshold) for module in (ours, cv2)
+    )
+    assert mine[1].all()
+    assert np.allclose(mine[0], theirs[0], rtol=0.02, atol=0.01)
+
+
+@pytest.mark.parametrize("signs", [(1, -1), (-1, 1), (-1, -1)])
+def test_a_negative_focal_length(signs):
+    flipped, X = K * [*signs, 1], scene("rigid")[0]
+    x1, x2 = (cv2.projectPoints(X, r, t, flipped, LENS)[0] for r, t in ((np.eye(3), 0 * T), (R, T)))
+    found, matrix, rvec, tvec, _ = ours.solvePnPRansac(X, x2, flipped, LENS, params=PARAMS)
+    assert found
+    assert np.array_equal(matrix, flipped)
+    assert np.allclose(np.c_[cv2.Rodrigues(rvec)[0], tvec], np.c_[R, T], atol=1e-6)
+    E, true = ours.findEssentialMat(x1, x2, flipped, LENS, flipped, LENS)[0], np.cross(np.eye(3), T) @ R
+    assert abs(np.vdot(E, true)) == pytest.approx(np.linalg.norm(true))
+
+
+def test_the_last_entry_of_a_camera_matrix_is_ignored_as_in_opencv():
+    x, X = scene("absolute-pose")
+    for module in (ours, cv2):
+        assert np.allclose(module.solvePnPRansac(X, x / 2, K / 2, None)[2].ravel(), T, atol=0.02)
+
+
+@pytest.mark.parametrize("solver", [cv2.FM_7POINT, cv2.FM_8POINT])
+@pytest.mark.parametrize("method", [cv2.FM_RANSAC, cv2.FM_LMEDS])
+def test_a_solver_may_be_added_to_a_method(method, solver):
+    points = scene("fundamental")
+    assert np.array_equal(*(ours.findFundamentalMat(*points, flag, 2.0)[0] for flag in (method, method + solver)))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_usac_estimates_a_camera_matrix_that_is_not_given(sign):
+    x, X = scene("absolute-pose")
+    x[:, 1] = 240 + sign * (x[:, 1] - 240)
+    mine = ours.solvePnPRansac(X, x, None, None, params=PARAMS)
+    assert form(mine[:4]) == form(cv2.solvePnPRansac(X, x, None, None, params=PARAMS)[:4])
+    assert np.allclose(mine[1], K * [1, sign, 1], atol=8)
+    assert np.allclose(np.c_[cv2.Rodrigues(mine[2])[0], mine[3]], np.c_[R, T], atol=0.06)
+    assert (mine[4] < 210).sum() > 195
+    assert ours.solvePnPRansac(X[[0] * 30], x[[0] * 30], None, None, params=PARAMS) == (False, *[None] * 4)
+
+
+@pytest.mark.parametrize(("method", "copies"), [(0, 1), (0, 3), (cv2.RANSAC, 1)])
+def test_a_crossed_quadrilateral_has_a_homography(method, copies):
+    square, crossed = [[0, 0], [100, 0], [100, 100], [0, 100]], [[0, 0], [100, 10], [5, 100], [110, 120]]
+    x1, x2 = (np.vstack([np.add(corners, float(k)) for k in range(copies)]) for corners in (square, crossed))
+    (mine, mask), (theirs, _) = (module.findHomography(x1, x2, method) for module in (ours, cv2))
+    assert np.allclose(mine, theirs, atol=1e-3)
+    assert mask.all()
+    assert ours.findHomography(x1[:, [0, 0]], x2, method)[0] is None
+
+
+def test_a_star_import_gives_opencvs_names_and_our_calls():
+    mine = {}
+    exec("from sigmafree.compat.cv2 import *", mine)
+    differing = {name for name in dir(cv2) if name[0] != "_" and mine[name] is not getattr(cv2, name)}
+    assert differing == {call for call, *_ in CALLS} | {"solvePnPRansac"}
+    assert not {"Camera", "as_real", "warnings"} & mine.keys()

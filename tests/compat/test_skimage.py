@@ -45,3 +45,12 @@ def test_sigma_is_per_axis():
 def test_a_class_with_no_minimal_sample_is_refused():
     with pytest.raises(ValueError, match="PiecewiseAffineTransform has no minimal sample"):
         sf.fit(transform.PiecewiseAffineTransform, *scene("affine"))
+
+
+@pytest.mark.parametrize("kind", [transform.AffineTransform, transform.SimilarityTransform])
+def test_a_sum_keeps_its_kind_and_order(kind):
+    model, shift = sf.fit(kind, *scene("affine", 100)).model, kind(translation=(3, 4))
+    for first, second in ((model, shift), (shift, model), (model, model.inverse)):
+        assert type(first + second) is kind
+        assert np.allclose((first + second).params, second.params @ first.params)
+    assert type(model + transform.ProjectiveTransform()) is transform.ProjectiveTransform

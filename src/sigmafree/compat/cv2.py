@@ -5,6 +5,8 @@ Every other name is OpenCV's own, so `from sigmafree.compat import cv2` can stan
 
 import math
 import warnings
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ import numpy as np
 from sigmafree import api
 from sigmafree.camera import Camera
 from sigmafree.checks import as_real
+from sigmafree.compat.opencv_arrays import as_points, filled, taking_umat
+from sigmafree.compat.projective import Projection, projective_map
 from sigmafree.extras import require
 from sigmafree.fitting.options import ransac_1981
 from sigmafree.jit.arrays import Array
@@ -23,6 +27,8 @@ FM_LMEDS, FM_RANSAC = LMEDS, RANSAC
 USAC_DEFAULT, USAC_PARALLEL, USAC_FM_8PTS, USAC_FAST, USAC_ACCURATE, USAC_PROSAC, USAC_MAGSAC = range(32, 39)
 ALL_POINTS, BEST_FIRST = (0, FM_7POINT, FM_8POINT), (RHO, USAC_PROSAC)
 METHODS = {None, *ALL_POINTS, LMEDS, RANSAC, RHO, *range(USAC_DEFAULT, USAC_MAGSAC + 1)}
+
+OWN_NAMES = "find", "solve", "estimate", "FM_", "LMEDS", "RANSAC", "RHO", "USAC_", "DegenerateWarning"
 
 # With fewer rows than this many samples, even a true model may not beat chance. OpenCV answers, and so do we.
 FEW_SAMPLES = 3
@@ -38,7 +44,21 @@ class DegenerateWarning(UserWarning):
     """The matrix that was returned fits the matches, but they do not determine it."""
 
 
+def _public_names() -> list[str]:
+    """What `import *` gives. It is worked out on demand, as OpenCV is optional and slow to import."""
+    names = {name for name in globals() if name.startswith(OWN_NAMES)}
+    with suppress(ImportError):
+        names |= {name for name in dir(require("cv2", "images")) if not name.startswith("_")}
+    return sorted(names)
+
+
+def __dir__() -> list[str]:
+    return _public_names()
+
+
 def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return _public_names()
     if name.startswith("__") and name != "__version__":
         raise AttributeError(name)
     return getattr(require("cv2", "images"), name)
@@ -48,22 +68,26 @@ def _is_params(value: Any) -> bool:
     return hasattr(value, "maxIterations")
 
 
-def _points(values: Any, name: str, width: int = 2, homogeneous: bool = False) -> Array:
-    points = as_real(values, name)
-    if points.ndim == 3 and 1 in points.shape:
-        points = points[:, 0] if points.shape[1] == 1 else points[0] if len(points) == 1 else points[..., 0]
-    if not points.size:
-        return np.empty((0, width))
-    if homogeneous and points.shape[1:] == (3,):
-        with np.errstate(all="ignore"):
-            return points[:, :2] / points[:, 2:]
-    if points.shape[1:] != (width,):
-        raise ValueError(f"{name} must have shape (N, {width}) or (N, 1, {width}), not {np.shape(values)}")
-    return points
+def _camera(matrix: Any, distortion: Any, pixels: Array) -> tuple[Camera, Array]:
+    """The camera and its pixels. A negative focal length mirrors both, which leaves every ray as it is."""
+    K = np.array(as_real(matrix, "cameraMatrix"), float)
+    if K.shape != (3, 3):
+        raise ValueError(f"cameraMatrix must have shape (3, 3), not {K.shape}")
+    K[2, 2] = 1  # OpenCV never reads it, so its callers write K / 2 for an image of half the size.
+    if (signs := np.where(K.diagonal() < 0, -1.0, 1.0)).min() < 0:
+        K, pixels = K * signs[:, None], pixels * signs[:2]
+    return Camera(K, distortion if np.size(distortion) > 1 else None), pixels
 
 
-def _camera(matrix: Any, distortion: Any) -> Camera:
-    return Camera(matrix, distortion if np.size(distortion) > 1 else None)
+def _reach(target: Array) -> float:
+    """A threshold that no row exceeds."""
+    return 1e3 * np.abs(target[np.isfinite(target)]).max(initial=0).item() or 1.0
+
+
+def _takes_all(target: Array, method: Any, threshold: Any) -> bool:
+    if _is_params(method):
+        method, threshold = None, method.threshold
+    return method in ALL_POINTS or (method != LMEDS and threshold is not None and float(threshold) >= _reach(target))
 
 
 def _options(target: Array, method: Any, threshold: Any, iterations: Any, confidence: Any) -> dict[str, Any]:
@@ -74,17 +98,16 @@ def _options(target: Array, method: Any, threshold: Any, iterations: Any, confid
         options["seed"], method = method.randomGeneratorState, None
     if method not in METHODS:
         raise ValueError(f"method must be one of OpenCV's flags, such as RANSAC, not {method!r}")
-    if method in ALL_POINTS:
-        reach = 1e3 * np.abs(target[np.isfinite(target)]).max(initial=0).item() or 1.0
-        return ransac_1981(reach, 0)
+    if _takes_all(target, method, threshold):
+        return ransac_1981(_reach(target), 0)
     if method in BEST_FIRST:
         options["quality"] = -np.arange(len(target))
     if threshold is not None and threshold > 0 and method != LMEDS:
-        options["threshold"] = threshold
+        options["threshold"] = float(threshold)
     if iterations is not None:
         options["max_iterations"] = max(iterations, 1)
     if confidence is not None and 0 < confidence < 1:
-        options["confidence"] = confidence
+        options["confidence"] = float(confidence)
     return options
 
 
@@ -97,16 +120,8 @@ def _fit(call: Any, sample_size: int, arrays: tuple[Any, ...], options: dict[str
     return fit
 
 
-def _filled(output: Any, values: Array) -> Array:
-    """OpenCV writes into an output argument that has the right shape and type."""
-    if isinstance(output, np.ndarray) and (output.size, output.dtype) == (values.size, values.dtype):
-        output[...] = values.reshape(output.shape)
-        return output
-    return values
-
-
-def _mask(fit: Fit, output: Any, found: bool) -> Array:
-    return _filled(output, (fit.inliers & found).view(np.uint8)[:, None])
+def _mask(inliers: Array, output: Any, found: bool) -> Array:
+    return filled(output, (inliers & found).view(np.uint8)[:, None])
 
 
 def _epipolar(fit: Fit, sample_size: int, field: str, mask: Any) -> tuple[Array | None, Array | None]:
@@ -114,13 +129,14 @@ def _epipolar(fit: Fit, sample_size: int, field: str, mask: Any) -> tuple[Array 
     if len(fit.inliers) < sample_size:
         return None, None
     if fit.model is None:
-        return None, _mask(fit, mask, False)
+        return None, _mask(fit.inliers, mask, False)
     if not fit:
-        warnings.warn(fit.reason, DegenerateWarning, stacklevel=3)
+        warnings.warn(fit.reason, DegenerateWarning, stacklevel=4)
     matrix = getattr(fit.model, field)
-    return matrix / np.linalg.norm(matrix), _mask(fit, mask, True)
+    return matrix / np.linalg.norm(matrix), _mask(fit.inliers, mask, True)
 
 
+@taking_umat
 def findHomography(
     srcPoints: Any,
     dstPoints: Any,
@@ -135,12 +151,18 @@ def findHomography(
     """H, (3, 3), and the mask, (N, 1) of uint8. On failure, None and zeros."""
     if _is_params(method) and mask is None:
         mask = ransacReprojThreshold
-    x1, x2 = _points(srcPoints, "srcPoints", homogeneous=True), _points(dstPoints, "dstPoints", homogeneous=True)
+    x1, x2 = as_points(srcPoints, "srcPoints", homogeneous=True), as_points(dstPoints, "dstPoints", homogeneous=True)
     options = _options(x2, params or method, ransacReprojThreshold, maxIters, confidence)
+    if len(x1) == len(x2) and (len(x1) == 4 or _takes_all(x2, params or method, ransacReprojThreshold)):
+        # Not a search, which would refuse what no camera can see, such as a crossed quadrilateral.
+        finite = np.isfinite(np.c_[x1, x2]).all(1)
+        H = projective_map(x1[finite], x2[finite])
+        return None if H is None else H / (H[2, 2] or 1.0), _mask(finite, mask, H is not None)
     fit = _fit(api.fit_homography, 4, (x1, x2), options)
-    return fit.model.matrix if fit else None, _mask(fit, mask, bool(fit))
+    return fit.model.matrix if fit else None, _mask(fit.inliers, mask, bool(fit))
 
 
+@taking_umat
 def findFundamentalMat(
     points1: Any,
     points2: Any,
@@ -157,7 +179,9 @@ def findFundamentalMat(
         mask = ransacReprojThreshold
     elif np.ndim(maxIters):
         mask, maxIters = maxIters, None
-    x1, x2 = _points(points1, "points1", homogeneous=True), _points(points2, "points2", homogeneous=True)
+    if method in range(FM_7POINT + FM_8POINT, RHO):  # A solver's flag may be added to a method's.
+        method = method & ~(FM_7POINT | FM_8POINT) or LMEDS
+    x1, x2 = as_points(points1, "points1", homogeneous=True), as_points(points2, "points2", homogeneous=True)
     options = _options(x2, params or method, ransacReprojThreshold, maxIters, confidence)
     F, inliers = _epipolar(_fit(api.fit_fundamental, 7, (x1, x2), options), 7, "matrix", mask)
     return F if F is None or abs(F[2, 2]) <= np.finfo(np.float32).eps else F / F[2, 2], inliers
@@ -176,23 +200,28 @@ def _essential_arguments(args: tuple[Any, ...], keywords: dict[str, Any]) -> dic
     return dict(zip(names, args, strict=False)) | keywords
 
 
+@taking_umat
 def findEssentialMat(points1: Any, points2: Any, *args: Any, **keywords: Any) -> tuple[Array | None, Array | None]:
     """E, (3, 3), and the mask, from any of OpenCV's four forms of the call. Failures are as for F, with 5 points."""
     given = _essential_arguments(args, keywords)
     focal, (cx, cy) = given.get("focal", 1.0), given.get("pp", (0.0, 0.0))
     common = given.get("cameraMatrix", [[focal, 0, cx], [0, focal, cy], [0, 0, 1]])
-    cameras = [
-        _camera(given.get(f"cameraMatrix{k}", common), given.get(f"distCoeffs{k}", given.get(f"dist_coeff{k}")))
-        for k in (1, 2)
-    ]
-    x1, x2 = _points(points1, "points1"), _points(points2, "points2")
+    (camera1, x1), (camera2, x2) = (
+        _camera(
+            given.get(f"cameraMatrix{k}", common),
+            given.get(f"distCoeffs{k}", given.get(f"dist_coeff{k}")),
+            as_points(points, f"points{k}"),
+        )
+        for k, points in ((1, points1), (2, points2))
+    )
     method = given.get("params", given.get("method")) or None  # There is no method 0 here.
     options = _options(x2, method, given.get("threshold"), given.get("maxIters"), given.get("prob"))
-    return _epipolar(_fit(api.fit_relative_pose, 5, (x1, x2, *cameras), options), 5, "essential", given.get("mask"))
+    fit = _fit(api.fit_relative_pose, 5, (x1, x2, camera1, camera2), options)
+    return _epipolar(fit, 5, "essential", given.get("mask"))
 
 
 def _rotation_matrix(rvec: Any) -> Array:
-    vector = as_real(rvec, "rvec").astype(float).reshape(3)
+    vector = _column(rvec, "rvec").ravel()
     turns, skew = np.linalg.norm(vector) / np.pi, np.cross(np.eye(3), vector)
     return np.eye(3) + np.sinc(turns) * skew + np.sinc(turns / 2) ** 2 / 2 * skew @ skew
 
@@ -211,6 +240,20 @@ def _rotation_vector(R: Array) -> Array:
     return np.array(axis) * math.copysign(2 * math.atan2(sine, abs(w)) / (sine or 1.0), w)
 
 
+def _column(vector: Any, name: str) -> Array:
+    if vector is None:
+        return np.zeros((3, 1))
+    if (values := as_real(vector, name)).size != 3:
+        raise ValueError(f"{name} must have 3 values, not {values.size}")
+    return values.astype(float).reshape(3, 1)
+
+
+def _estimated_matrix(x: Array, X: Array, options: dict[str, Any]) -> Array | None:
+    fit = _fit(partial(api.fit, Projection), Projection.sample_size, (X, x), options)
+    return fit.model.intrinsics(X[fit.inliers]) if fit else None
+
+
+@taking_umat
 def solvePnPRansac(
     objectPoints: Any,
     imagePoints: Any,
@@ -229,32 +272,43 @@ def solvePnPRansac(
 ) -> tuple[Any, ...]:
     """Success, rvec and tvec, each (3, 1), and the inliers' indices, (M, 1) of int32, or None on failure.
 
-    With a UsacParams, the camera matrix comes second. `flags` chooses among OpenCV's solvers, and has no effect.
+    With a UsacParams, the camera matrix comes second, and is estimated if it was not given. `flags` chooses among
+    OpenCV's solvers, and has no effect.
     """
     if _is_params(iterationsCount):
         params, inliers, useExtrinsicGuess = iterationsCount, useExtrinsicGuess, False
-    x, X = _points(imagePoints, "imagePoints"), _points(objectPoints, "objectPoints", 3)
-    camera, options = (
-        _camera(cameraMatrix, distCoeffs),
-        _options(x, params, reprojectionError, iterationsCount, confidence),
-    )
-    if useExtrinsicGuess and rvec is not None and tvec is not None:
-        options["initial"] = AbsolutePose(_rotation_matrix(rvec), as_real(tvec, "tvec").astype(float).reshape(3))
+    x, X = as_points(imagePoints, "imagePoints"), as_points(objectPoints, "objectPoints", 3)
+    options = _options(x, params, reprojectionError, iterationsCount, confidence)
+    guessed = useExtrinsicGuess and rvec is not None and tvec is not None
+    if guessed:
+        options["initial"] = AbsolutePose(_rotation_matrix(rvec), _column(tvec, "tvec").ravel())
+    if params is not None and (cameraMatrix is None or not np.size(cameraMatrix)):
+        cameraMatrix, distCoeffs = _estimated_matrix(x, X, options), None
+        if cameraMatrix is None:
+            return False, None, None, None, None
+    camera, x = _camera(cameraMatrix, distCoeffs, x)
     fit = _fit(api.fit_absolute_pose, 4, (x, X, camera), options)  # Three points have up to four poses.
-    if fit:
-        pose = _filled(rvec, _rotation_vector(fit.model.R)[:, None]), _filled(tvec, fit.model.t.reshape(3, 1))
-    else:
-        pose = np.zeros((3, 1)) if rvec is None else rvec, np.zeros((3, 1)) if tvec is None else tvec
-    indices = _filled(inliers, np.flatnonzero(fit.inliers).astype(np.int32)[:, None]) if fit else None
-    return bool(fit), *[camera.K] * (params is not None), *pose, indices
+    matrix = [] if params is None else [np.array(cameraMatrix, float)]
+    if not fit:
+        return (
+            False,
+            *matrix,
+            *(_column(given if np.size(given) == 3 else None, "pose") for given in (rvec, tvec)),
+            None,
+        )
+    pose = [_rotation_vector(fit.model.R)[:, None], fit.model.t.reshape(3, 1)]
+    if guessed:
+        pose = [filled(rvec, pose[0]), filled(tvec, pose[1])]
+    return True, *matrix, *pose, filled(inliers, np.flatnonzero(fit.inliers).astype(np.int32)[:, None])
 
 
 def _affine(call: Any, sample_size: int, from_: Any, to: Any, inliers: Any, *search: Any) -> tuple[Array | None, Array]:
-    x1, x2 = _points(from_, "from_"), _points(to, "to")
+    x1, x2 = as_points(from_, "from_"), as_points(to, "to")
     fit = _fit(call, sample_size, (x1, x2), _options(x2, *search))
-    return fit.model.matrix[:2].copy() if fit else None, _mask(fit, inliers, bool(fit))
+    return fit.model.matrix[:2].copy() if fit else None, _mask(fit.inliers, inliers, bool(fit))
 
 
+@taking_umat
 def estimateAffine2D(
     from_: Any = None,
     to: Any = None,
@@ -276,6 +330,7 @@ def estimateAffine2D(
     return _affine(api.fit_affine, 3, *points, inliers, params or method, ransacReprojThreshold, maxIters, confidence)
 
 
+@taking_umat
 def estimateAffinePartial2D(
     from_: Any,
     to: Any,
