@@ -7,6 +7,7 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
@@ -17,6 +18,13 @@ from sigmafree import batch
 from sigmafree.batch import fit_batch
 
 PROBLEMS = [tuple(scene("homography", 60 + seed, seed)) for seed in range(60)]
+CLUSTER = {
+    "host": "127.0.0.1",
+    "scheduler_port": 0,
+    "dashboard_address": "127.0.0.1:0",
+    "threads_per_worker": 1,
+    "silence_logs": 50,
+}
 
 
 def texts(fits):
@@ -90,6 +98,13 @@ def test_a_mistake_in_the_options_is_raised_at_once():
         fit_batch(sf.Line, [], confidence=2)
 
 
+def test_what_is_no_executor_is_refused_at_once():
+    with ThreadPool(1) as pool:
+        for wrong in (pool, ThreadPoolExecutor, 4):
+            with pytest.raises(TypeError, match="executor must be"):
+                fit_batch(sf.Homography, PROBLEMS, wrong)
+
+
 def test_a_worker_can_import_this_module_first():
     assert subprocess.run([sys.executable, "-c", "import sigmafree.batch"]).returncode == 0
 
@@ -113,9 +128,8 @@ def test_standard_executors(serial, make):
 def test_a_dask_cluster_survives_a_killed_worker(serial, deadline):
     from distributed import Client, LocalCluster
 
-    where = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **where) as cluster,
+        LocalCluster(n_workers=2, **CLUSTER) as cluster,
         Client(cluster) as client,
     ):
         problems = [*PROBLEMS * 4, (threading.Lock(),)]
@@ -129,3 +143,14 @@ def test_a_dask_cluster_survives_a_killed_worker(serial, deadline):
         assert victim not in client.run(os.getpid, on_error="ignore").values()
     assert texts(before + rest) == serial * 4
     assert last.status is sf.INVALID
+
+
+def test_a_batch_left_early_on_dask_does_not_cancel_the_next(serial, deadline):
+    from distributed import Client
+
+    with Client(n_workers=1, **CLUSTER) as client:
+        for _ in range(6):
+            left = fit_batch(sf.Homography, PROBLEMS * 4, client.get_executor(), workers=2)
+            next(left)
+            left.close()
+            assert texts(fit_batch(sf.Homography, PROBLEMS * 4, client.get_executor(), workers=2)) == serial * 4

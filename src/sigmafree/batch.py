@@ -86,7 +86,8 @@ def _repeatable(task: Task) -> bool:
     return task.rows <= SMALL and task.options.get("seed", 0) is not None and task.options.get("time_limit") is None
 
 
-def _fit_chunk(model: Any, tasks: list[Task], defer: bool) -> list[Fit]:
+def _fit_chunk(model: Any, tasks: list[Task], defer: bool, token: bytes) -> list[Fit]:
+    """`token` makes each call unique. Dask merges equal calls, and so would cancel one batch along with another."""
     fits = []
     for task in tasks:
         whole = task._replace(arrays=_split(_inherited[task.place])[0]) if _inherited and defer else task
@@ -156,7 +157,7 @@ class _Dispatch:
 
         sent = [Task((), *task[1:]) for task in chunk] if self.held else chunk
         try:
-            return self.executor.submit(_fit_chunk, self.model, sent, self.defer)
+            return self.executor.submit(_fit_chunk, self.model, sent, self.defer, os.urandom(16))
         except (PicklingError, TypeError, AttributeError) as cause:  # Some executors pickle at once.
             failed: Future[list[Fit]] = Future()
             failed.set_exception(cause)
@@ -269,6 +270,8 @@ def fit_batch(
         For every problem.
     """
     _check(model, options)
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise TypeError(f"executor must be a concurrent.futures executor, like ProcessPoolExecutor(), not {executor!r}")
     if workers is not None:
         require_count(workers, "workers")
     listed = list(problems) if isinstance(problems, list | tuple) else []
