@@ -74,3 +74,16 @@ def test_an_unknown_model_lists_the_known_ones(points):
         sf.fit_absolute_pose(points[:, :2], points, {"model": "FOV", "params": [1, 1, 0, 0, 0.1]})
     with pytest.raises(ValueError, match="pinhole, radial, opencv, fisheye"):
         sf.Camera(K, model="omni")
+
+
+@pytest.mark.parametrize("scale", [1 + 2e-16, 2, 1e-3, -1])
+def test_a_matrix_is_taken_up_to_scale_and_rounding(scale):
+    camera = sf.Camera((K + np.tril(np.full((3, 3), 1e-9), -1)) * scale)
+    np.testing.assert_allclose(camera.K, K, rtol=1e-14)
+    assert camera.K[2, 2] == 1
+
+
+@pytest.mark.parametrize("matrix", [K.T, K * [1, -1, 1], K * [1, 1, 0], K * np.nan, K + 0.01])
+def test_a_matrix_of_another_form_is_refused(matrix):
+    with pytest.raises(ValueError, match="K must be"):
+        sf.Camera(matrix)

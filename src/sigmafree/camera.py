@@ -26,6 +26,20 @@ COLMAP_MODELS = {
     "OPENCV_FISHEYE": ("fisheye", 2, 4),
 }
 NEWTON_STEPS, INVERTED = 30, 1e-12
+ROUNDING = 1e-6  # What single precision leaves of a zero in K, beside the diagonal entry of its row.
+
+
+def _intrinsics(K: ArrayLike) -> Array:
+    """K with a last row of exactly (0, 0, 1). One from a decomposition has any scale, and inexact zeros."""
+    given = np.asarray(as_real(K, "K"), float)
+    if given.shape != (3, 3):
+        raise ValueError(f"K must have shape (3, 3), not {given.shape}")
+    scale = given.item(8) or math.nan
+    fx, skew, cx, below, fy, cy, left, right, _ = (entry / scale for entry in given.ravel().tolist())
+    upper = abs(below) <= ROUNDING * fy and abs(left) + abs(right) <= ROUNDING
+    if not (upper and fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy + skew)):
+        raise ValueError(f"K must be [[fx, s, cx], [0, fy, cy], [0, 0, 1]] with fx, fy > 0, not {given.tolist()}")
+    return np.array([[fx, skew, cx], [0, fy, cy], [0, 0, 1]])
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -35,7 +49,8 @@ class Camera:
     Parameters
     ----------
     K
-        The 3 x 3 intrinsic matrix.
+        The 3 x 3 intrinsic matrix, at any scale: it is divided by its last entry. For a resized image, scale only
+        its first two rows.
     distortion
         Coefficients in OpenCV's order: (k1, k2, p1, p2[, k3[, k4, k5, k6[, s1, s2, s3, s4]]]) for "opencv", up to
         (k1, k2, k3) for "radial", and up to (k1, k2, k3, k4) for "fisheye".
@@ -48,12 +63,7 @@ class Camera:
     model: str
 
     def __init__(self, K: ArrayLike, distortion: ArrayLike | None = None, model: str = "opencv") -> None:
-        matrix = np.array(as_real(K, "K"), float)
-        if matrix.shape != (3, 3):
-            raise ValueError(f"K must have shape (3, 3), not {matrix.shape}")
-        fx, skew, cx, below, fy, cy, *last = matrix.ravel().tolist()
-        if below or last != [0, 0, 1] or not (fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy + skew)):
-            raise ValueError(f"K must be [[fx, s, cx], [0, fy, cy], [0, 0, 1]] with fx, fy > 0, not {matrix.tolist()}")
+        matrix = _intrinsics(K)
         if model not in MODELS:
             raise ValueError(f"unknown camera model {model!r}; the known ones are {', '.join(MODELS)}")
         values = () if distortion is None else tuple(as_real(distortion, "distortion").astype(float).ravel().tolist())
