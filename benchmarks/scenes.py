@@ -6,12 +6,16 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import sigmafree as sf
+from sigmafree.cli.models import MODELS
 
 K = np.array([[0.9, 0, 0.5], [0, 0.9, 0.5], [0, 0, 1]])
 MATCHES = ["homography", "affine", "fundamental", "relative_pose", "absolute_pose"]
 MOTIONS = ["rigid", "rigid_2d", "similarity", "similarity_2d"]
 SHAPES = ["line", "line_3d", "plane", "circle", "sphere", "cylinder"]
-GEOMETRIC = MATCHES + MOTIONS + SHAPES
+# A model with no generator here gets one from its declaration.
+CLASSES = {name.replace("-", "_"): getattr(sf, model) for name, model in MODELS.items()}
+DECLARED = [name for name in CLASSES if name not in (*MATCHES, *MOTIONS, *SHAPES, "linear")]
+GEOMETRIC = MATCHES + MOTIONS + SHAPES + DECLARED
 NAMES = [*GEOMETRIC, "linear"]
 
 
@@ -84,17 +88,36 @@ def regression(_name, rng, n):
     return model, [X, model.predict(X)], [1]
 
 
+def declared(name, rng, n):
+    """The model that best fits a few random rows, and more rows that Newton's method moves onto it."""
+    kind = CLASSES[name]
+    inputs, cameras = [each for each in kind.inputs if not each.optional], (K,) * len(kind.cameras)
+    first = rng.uniform(0, 1, (n + 12, max(each.widths[-1] for each in inputs)))
+    arrays = [rng.normal(first[:, : each.widths[-1]], 0.1) for each in inputs]
+    model = sf.fit(kind, *(array[n:] for array in arrays), *cameras, **sf.ransac_1981(10, 0)).model
+    *fixed, moving = (array[:n] for array in arrays)
+    for _ in range(8):
+        distances = model.residuals(*fixed, moving)[:, None]
+        nudges = 1e-4 * np.maximum(distances, 1e-9) * np.eye(moving.shape[1])[:, None]
+        ahead, behind = (np.array([model.residuals(*fixed, moving + s * d) for d in nudges]).T for s in (1, -1))
+        slopes = (ahead**2 - behind**2) / (4 * nudges.sum(0))  # Of half the squared distance, which is smooth.
+        moving = moving - slopes * distances**2 / np.maximum(np.square(slopes).sum(1, keepdims=True), 1e-300) * (
+            distances > 1e-15
+        )
+    return model, [*fixed, moving], [len(fixed)]
+
+
 def scene(name, rng, inliers=140, outliers=60, noise=1e-3):
     n = inliers + outliers
     make = two_views if name in MATCHES else motion if name in MOTIONS else shape if name in SHAPES else regression
-    truth, arrays, noisy = make(name, rng, n)
+    truth, arrays, noisy = (declared if name in DECLARED else make)(name, rng, n)
     labels = rng.permutation(n) < inliers
     for index in noisy:
         arrays[index] = rng.normal(arrays[index], noise)
     mixed = arrays[noisy[-1]]
     low, high = (0, 1) if name in SHAPES or not n else (mixed.min(0), mixed.max(0))
     mixed[~labels] = rng.uniform(low, high, mixed[~labels].shape)
-    return Scene(truth, tuple(arrays), (K,) * {"relative_pose": 2, "absolute_pose": 1}.get(name, 0), labels)
+    return Scene(truth, tuple(arrays), (K,) * len(truth.cameras), labels)
 
 
 def standard_scores(fit, truth):

@@ -7,9 +7,13 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+from scenes import DECLARED
+from scenes import K as UNIT_K
+from scenes import scene as generated
 from scipy.spatial.transform import Rotation
 
 from sigmafree.cli import main
+from sigmafree.cli.models import class_of
 
 K = np.array([[800.0, 0, 320], [0, 800, 240], [0, 0, 1]])
 R, T = Rotation.from_rotvec([0.05, -0.2, 0.1]).as_matrix(), np.array([0.8, 0.0, 0.6])
@@ -48,6 +52,11 @@ def project(points):
 def scene(name, rows=300, seed=0):
     """The arrays of a model's problem. The first 70% of the rows are inliers."""
     rng = np.random.default_rng(seed)
+    if name.replace("-", "_") in DECLARED:
+        case = generated(name.replace("-", "_"), rng, rows * 7 // 10, rows - rows * 7 // 10)
+        in_pixels = np.linalg.solve(UNIT_K.T, K.T)[:, :2]
+        arrays = [array[np.argsort(~case.labels, kind="stable")] for array in case.arrays]
+        return [np.c_[array, np.ones(rows)] @ in_pixels for array in arrays] if case.cameras else arrays
     cube, angle = rng.uniform(-2, 2, (rows, 3)), rng.uniform(0, 7, rows)
     ring, flat = np.c_[np.cos(angle), np.sin(angle)], cube - np.outer(cube @ NORMAL, NORMAL)
     world = (flat if name == "homography" else cube) + [0, 0, 7]
@@ -72,7 +81,7 @@ def scene(name, rows=300, seed=0):
 
 
 def cameras(name):
-    return [K] * {"relative-pose": 2, "absolute-pose": 1}.get(name, 0)
+    return [K] * len(class_of(name).cameras)
 
 
 def save_csv(path, *arrays, header=""):

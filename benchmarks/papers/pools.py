@@ -14,9 +14,9 @@ from scipy.special import gammaln
 
 import sigmafree as sf
 from benchmarks import problems
-from sigmafree.api import make_problem
-from sigmafree.core.interfaces import draw, measure, solve
-from sigmafree.fitting.run import Run
+from sigmafree.arguments import task_of
+from sigmafree.core.interfaces import draw, solve, squared_residuals
+from sigmafree.fitting.task import gather, weigh
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.scores import Gau, Magsac, Msac
 
@@ -32,7 +32,7 @@ THRESHOLD_SCORES = "RANSAC", "MSAC", "GaU", "MAGSAC++"
 def options(sampler=None):
     """Every hypothesis scored in full, every row with the same weight, and no refinement."""
     plain = {"refine": "none", "verdict": False, "merge_repeats": False, "confidence": 1, "max_iterations": SAMPLES}
-    return plain | {"sampler": sampler or sf.samplers.Uniform()}
+    return plain | {"sampler": sampler or sf.samplers.Uniform(), "prior": sf.priors.Equal()}
 
 
 def arrays_of(task, problem):
@@ -62,17 +62,26 @@ def _draw(geometry, rows, drawing, random):
         count += solve(geometry.solve, rows.values, samples, geometry.constants, work, models[count:])
     squares = np.empty((count, rows.values.shape[1]))
     for i in range(count):
-        measure(geometry.measure, models[i], geometry.constants, rows.values, 0, squares.shape[1] // WIDTH, squares[i])
+        squared_residuals(
+            geometry.squared_residuals,
+            models[i],
+            geometry.constants,
+            rows.values,
+            0,
+            squares.shape[1] // WIDTH,
+            squares[i],
+        )
     return models[:count], squares[:, : rows.length]
 
 
 def draw_pool(task, problem, sampler=None):
     """The model at an index, and each model's sorted squared residuals in pixels."""
-    run = Run(*make_problem(MODELS[task], arrays_of(task, problem), options(sampler)))
-    run.arrange()
-    geometry, rows, _, drawing = run.search.parts
-    vectors, squares = _draw(geometry, rows, drawing, run.random)
-    return lambda index: run.problem.decode(vectors[index]), np.sort(np.fmin(squares, 1e100) * run.unit**2)
+    job = task_of("fit", MODELS[task], arrays_of(task, problem), options(sampler))
+    data = weigh(job, gather(job))
+    vectors, squares = _draw(data.geometry, data.rows, job.options.sampler.draws(data, None).drawing, job.random)
+    return lambda index: data.spec.decode(vectors[index], data.frame), np.sort(
+        np.fmin(squares, 1e100) * data.frame.unit**2
+    )
 
 
 @njit
@@ -128,7 +137,7 @@ class Pool(NamedTuple):
 
 def reduce_pool(task, problem, sampler=None):
     model_at, squares = draw_pool(task, problem, sampler)
-    geometry = MODELS[task].problem(*arrays_of(task, problem)).geometry
+    geometry = MODELS[task].problem(*arrays_of(task, problem)).spec.kernels
     if not len(squares):
         model_at, squares = lambda _: None, np.ones((1, squares.shape[1]))
     errors_at = np.vectorize(cache(lambda index: error_of(task, model_at(index), problem)), [float])

@@ -29,7 +29,7 @@ def split_keywords(call: str, model: Any, keywords: Mapping[str, Any]) -> tuple[
 
 
 def as_model(kind: Any, given: Any) -> Any:
-    """One of our models from its matrix, or from its fields in a tuple or a dictionary. Anything else stays as it is."""
+    """One of our models from its matrix, or from its fields in a tuple or a dictionary. Anything else is kept."""
     if not (is_ours(kind) and (isinstance(given, Mapping | tuple | list) or hasattr(given, "__array__"))):
         return given
     names = [field.name for field in fields(kind) if field.name not in kind.cameras]

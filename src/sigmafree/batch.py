@@ -2,7 +2,6 @@
 
 import copy
 import gc
-import inspect
 import math
 import os
 import sys
@@ -18,8 +17,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sigmafree import api
+from sigmafree.arguments import split_keywords
 from sigmafree.checks import require_count
-from sigmafree.fitting.options import OPTION_NAMES, Options
+from sigmafree.fitting.options import OPTION_NAMES, Options, checked
 from sigmafree.models.base import Model
 from sigmafree.result import Fit, Status
 from sigmafree.samplers import Guided, Prosac, Uniform
@@ -51,12 +51,12 @@ def _start_worker(problems: list[Any]) -> None:
     gc.freeze()  # The collector would copy every page of the inherited heap.
 
 
-def _invalid(task: Task, cause: BaseException) -> Fit:
+def _invalid(task: Task, cause: BaseException) -> Fit[Any]:
     reason = str(cause) if isinstance(cause, ValueError) else f"{type(cause).__name__}: {cause}"
     return Fit.empty(Status.INVALID, reason, task.rows)
 
 
-def _fit_one(model: Any, task: Task) -> Fit:
+def _fit_one(model: Any, task: Task) -> Fit[Any]:
     try:
         return api.fit(model, *task.arrays, **task.options)
     except Exception as cause:
@@ -86,7 +86,7 @@ def _repeatable(task: Task) -> bool:
     return task.rows <= SMALL and task.options.get("seed", 0) is not None and task.options.get("time_limit") is None
 
 
-def _fit_chunk(model: Any, tasks: list[Task], defer: bool, token: bytes) -> list[Fit]:
+def _fit_chunk(model: Any, tasks: list[Task], defer: bool, token: bytes) -> list[Fit[Any]]:
     """`token` makes each call unique. Dask merges equal calls, and so would cancel one batch along with another."""
     fits = []
     for task in tasks:
@@ -152,18 +152,18 @@ class _Dispatch:
         """If the arrays are `held` by the workers already, they are not sent."""
         self.model, self.executor, self.workers, self.defer, self.held = model, executor, workers, defer, held
 
-    def submit(self, chunk: list[Task]) -> "Future[list[Fit]]":
+    def submit(self, chunk: list[Task]) -> "Future[list[Fit[Any]]]":
         from concurrent.futures import Future
 
         sent = [Task((), *task[1:]) for task in chunk] if self.held else chunk
         try:
             return self.executor.submit(_fit_chunk, self.model, sent, self.defer, os.urandom(16))
         except (PicklingError, TypeError, AttributeError) as cause:  # Some executors pickle at once.
-            failed: Future[list[Fit]] = Future()
+            failed: Future[list[Fit[Any]]] = Future()
             failed.set_exception(cause)
             return failed
 
-    def collect(self, chunk: list[Task], future: "Future[list[Fit]]") -> list[Fit]:
+    def collect(self, chunk: list[Task], future: "Future[list[Fit[Any]]]") -> list[Fit[Any]]:
         from concurrent.futures import BrokenExecutor, CancelledError
 
         try:
@@ -181,8 +181,8 @@ class _Dispatch:
                 fit._uncertainty = _Refitted(self.model, task)  # type: ignore[assignment]
         return fits
 
-    def results(self, tasks: Iterator[Task], left: float) -> Iterator[Fit]:
-        pending: deque[tuple[list[Task], Future[list[Fit]]]] = deque()
+    def results(self, tasks: Iterator[Task], left: float) -> Iterator[Fit[Any]]:
+        pending: deque[tuple[list[Task], Future[list[Fit[Any]]]]] = deque()
         chunks, failure = _chunks(tasks, self.workers, left), None
         try:
             while True:
@@ -212,7 +212,9 @@ def _may_fork(model: Any, options: Mapping[str, Any]) -> bool:
     return ours and plain and sys.platform == "linux" and threading.active_count() == 1 and not current_process().daemon
 
 
-def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float, listed: list[Any]) -> Iterator[Fit]:
+def _on_all_cores(
+    model: Any, tasks: Iterator[Task], workers: int, left: float, listed: list[Any]
+) -> Iterator[Fit[Any]]:
     """Large problems run in threads, as the kernels release the GIL. Small ones spend too long between kernels."""
     spent = -math.inf  # The first fit loads the kernels, and does not count.
     for task in tasks:
@@ -241,10 +243,7 @@ def _check(model: Any, options: dict[str, Any]) -> None:
     """A mistake that every problem would share is the caller's, and is raised at once."""
     if not isinstance(model, type):
         raise ValueError(f"model must be a class, such as sigmafree.Plane or your own, not {model!r}")
-    calls = [call for name, call in vars(api).items() if name.startswith("fit_") and call.__module__ == api.__name__]
-    if unknown := options.keys() - OPTION_NAMES.union(*(inspect.signature(call).parameters for call in calls)):
-        raise TypeError(f"fit_batch() got an unexpected keyword argument {min(unknown)!r}")
-    Options(**{name: options[name] for name in options.keys() & OPTION_NAMES})
+    checked(split_keywords("fit_batch", model, options)[0])
 
 
 def fit_batch(
@@ -254,7 +253,7 @@ def fit_batch(
     *,
     workers: int | None = None,
     **options: Any,
-) -> Iterator[Fit]:
+) -> Iterator[Fit[Any]]:
     """Fit every problem, with the results of serial calls to `fit`, in order.
 
     Parameters

@@ -11,8 +11,8 @@ from sigmafree.extras import require
 Floats = NDArray[np.floating]
 
 LONGEST_SIDE = 2000  # Larger images are searched at this size: SIFT needs 250 bytes a pixel.
-MOST_FEATURES = 8000
-MOST_RATIO = 0.9  # Laxer than Lowe's 0.8, since the ratio also guides the sampler.
+MAX_FEATURES = 8000
+MAX_RATIO = 0.9  # Laxer than Lowe's 0.8, since the ratio also guides the sampler.
 BLOCK = 1024
 SURVEYED = 250_000  # The pixels from which an image's range is judged.
 # What may lie far outside that range, at each end: a share of the pixels, which are hot or dead, and a number of
@@ -53,7 +53,7 @@ def _features(image: ArrayLike, name: str) -> tuple[Floats, Floats]:
     grey = cv2.resize(_grey(pixels), reduced.tolist(), interpolation=cv2.INTER_AREA)
     grey = cv2.normalize(grey, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
     # Without the precise upscaling, every position is a quarter of a pixel off.
-    keypoints, descriptors = cv2.SIFT_create(MOST_FEATURES, enable_precise_upscale=True).detectAndCompute(grey, None)
+    keypoints, descriptors = cv2.SIFT_create(MAX_FEATURES, enable_precise_upscale=True).detectAndCompute(grey, None)
     if not keypoints:
         return np.empty((0, 2)), np.empty((0, 128), np.float32)
     positions = (np.array([keypoint.pt for keypoint in keypoints]) + 0.5) * (size / reduced) - 0.5
@@ -81,5 +81,5 @@ def match_images(image1: ArrayLike, image2: ArrayLike) -> tuple[Floats, Floats, 
         cosines[0, block], similarity[winners] = similarity[winners], 0
         cosines[1, block] = similarity.max(1)
     ratio = np.sqrt(np.divide(*np.maximum(1 - cosines, 1e-6), dtype=float))
-    kept = (cosines[0] == best_for_second[nearest]) & (ratio < MOST_RATIO)
+    kept = (cosines[0] == best_for_second[nearest]) & (ratio < MAX_RATIO)
     return x1[kept], x2[nearest[kept]], 1 - ratio[kept]

@@ -30,7 +30,7 @@ def test_each_kind_of_truth_gives_the_noise(truth):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_learns_a_score_that_fits_a_new_problem(name):
-    model = getattr(sf, MODELS[name].model)
+    model = getattr(sf, MODELS[name])
     *problems, new = ((*scene(name, seed=seed), *cameras(name)) for seed in range(3))
     fits = [sf.fit(model, *problem) for problem in problems]
     own = calibrate(model, iter(problems))

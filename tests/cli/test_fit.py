@@ -20,7 +20,7 @@ def test_every_model_equals_the_library(name):
     arrays = scene(name)
     np.savetxt("K.txt", K, header="the camera")
     arguments = "fit", name, save_csv("data.csv", *arrays), *["--camera", "K.txt"] * bool(cameras(name))
-    expected = sf.fit(getattr(sf, MODELS[name].model), *arrays, *cameras(name))
+    expected = sf.fit(getattr(sf, MODELS[name]), *arrays, *cameras(name))
     result = run(*arguments, "--json")
     assert result.code == 0
     assert expected.to_dict(rows=False).items() <= result.json.items()

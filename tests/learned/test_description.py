@@ -1,18 +1,15 @@
 import numpy as np
 import pytest
+from stages import working_set
 
 import sigmafree as sf
-from sigmafree.api import make_problem
-from sigmafree.fitting.run import Run
-from sigmafree.samplers.learned.description import _padded, describe
-from sigmafree.learned.graph import nearest_rows
-from sigmafree.samplers.learned.motion import local_motion
 from sigmafree.learned.scenes import two_views
+from sigmafree.samplers.learned.description import _padded, describe
+from sigmafree.samplers.learned.motion import local_motion
 
 
 def described(model, *arrays, **options):
-    run = Run(*make_problem(model, arrays, options))
-    return describe(run.problem, run.working)
+    return describe(working_set(model, *arrays, **options))
 
 
 def test_a_description_does_not_depend_on_units():
@@ -39,8 +36,8 @@ def test_local_motion_recovers_a_similarity():
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     points = np.r_[x1, scale * turn @ x1]
     points[2:, :20] = np.random.default_rng(1).uniform(-1.5, 1.5, (2, 20))
-    rising = points[0].argsort()
-    motion = local_motion.run(_padded(points), nearest_rows.run(_padded(points[:, rising]), rising, 0, 2)[0])
+    nearest = np.square(points[:, :, None] - points[:, None]).sum(0).argsort(1)[:, 1:16].copy()
+    motion = local_motion.run(_padded(points), nearest)
     expected = np.log(scale), np.log(2) - 1, np.cos(angle), np.sin(angle), 0
     np.testing.assert_allclose(np.median(motion[2:7, 20:], 1), expected, atol=1e-9)
     assert np.median(motion[8, 20:]) > 3

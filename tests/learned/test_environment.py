@@ -7,8 +7,8 @@ from own_models import CompiledCircle, PlainCircle
 
 import sigmafree as sf
 from sigmafree.learned import SamplingEnv
-from sigmafree.samplers.learned.episode import LAST, MEMBER, MEMORY, TIMES
 from sigmafree.learned.generators import GENERATORS
+from sigmafree.samplers.learned.episode import LAST, MEMBER, MEMORY, TIMES
 
 INLIERS = 40
 

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from sigmafree.samplers.learned.episode import MEMORY
 from sigmafree.learned.network import EdgeConv, Network, _flat, _nearest
+from sigmafree.samplers.learned.episode import MEMORY
 
 INPUTS = 12
 

@@ -13,10 +13,10 @@ from sigmafree.learned import SamplingEnv, train, training
 from sigmafree.learned.checkpoint import read_checkpoint, write_checkpoint
 from sigmafree.learned.export import policy_bytes
 from sigmafree.learned.generators import GENERATORS
-from sigmafree.samplers.learned.policy import Policy
 from sigmafree.learned.rollout import play
 from sigmafree.learned.sources import Source
 from sigmafree.learned.trainer import Settings, Trainer
+from sigmafree.samplers.learned.policy import Policy
 
 
 @pytest.fixture(autouse=True)

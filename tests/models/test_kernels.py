@@ -3,15 +3,14 @@
 import numpy as np
 import pytest
 from scenes import NAMES, scene
+from stages import working_set
 
 import sigmafree as sf
 from sigmafree.core.interfaces import Geometry, solve
-from sigmafree.engine.least_squares import Loss
-from sigmafree.fitting.options import Options
-from sigmafree.fitting.run import Run
+from sigmafree.core.loss import Loss
+from sigmafree.core.rows import squares_of
 from sigmafree.jit.arrays import IndexMatrix, Matrix
 from sigmafree.jit.compile import stage
-from sigmafree.models.problem import measure_all
 from sigmafree.verdict.covariance import linearised, stepped
 
 
@@ -22,53 +21,41 @@ def solutions(geometry: Geometry, rows: Matrix, samples: IndexMatrix) -> Matrix:
     return models[: solve(geometry.solve, rows, samples, geometry.constants, work, models)]
 
 
-def prepared(model, *arrays, **own):
-    problem = model.problem(*arrays, **own)
-    Run(problem, Options())
-    return problem
-
-
-def squares(problem, vector):
-    return measure_all.run(problem.geometry.measure, vector, problem.geometry.constants, problem.table)[
-        : problem.length
-    ]
-
-
-def share_solved(problem, rng):
-    geometry = problem.geometry
-    samples = np.array([rng.choice(problem.length, geometry.sample_size, replace=False) for _ in range(40)])
-    models = [solutions.run(geometry, problem.table, sample[None]) for sample in samples]
+def share_solved(data, rng):
+    geometry = data.geometry
+    samples = np.array([rng.choice(data.length, geometry.sample_size, replace=False) for _ in range(40)])
+    models = [solutions.run(geometry, data.rows.values, sample[None]) for sample in samples]
     assert np.array_equal(
-        np.sort(np.concatenate(models[:8]), 0), np.sort(solutions.run(geometry, problem.table, samples[:8]), 0)
+        np.sort(np.concatenate(models[:8]), 0), np.sort(solutions.run(geometry, data.rows.values, samples[:8]), 0)
     ), "a sample's solutions depend on its lane"
-    return np.mean([any(squares(problem, model).max() < 1e-12 for model in found) for found in models])
+    return np.mean([any(data.squares(model).max() < 1e-12 for model in found) for found in models])
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_solver_recovers_exact_models(rng, name):
     cases = [scene(name, rng, 32, 0, 0.0) for _ in range(10)]
-    shares = [share_solved(prepared(type(case.truth), *case.arrays, *case.cameras), rng) for case in cases]
+    shares = [share_solved(working_set(type(case.truth), *case.arrays, *case.cameras), rng) for case in cases]
     assert np.mean(shares) > 0.97
 
 
 def test_eight_point_solver(rng):
     case = scene("fundamental", rng, 32, 0, 0.0)
-    assert share_solved(prepared(sf.Fundamental, *case.arrays, solver="8-point"), rng) == 1
+    assert share_solved(working_set(sf.Fundamental, *case.arrays, solver="8-point"), rng) == 1
 
 
 def test_cylinder_solver_with_normals(rng):
     case = scene("cylinder", rng, 32, 0, 0.0)
     spokes = case.arrays[0] - case.truth.point
     normals = (spokes - np.outer(spokes @ case.truth.direction, case.truth.direction)) * rng.uniform(-2, 2, (32, 1))
-    assert share_solved(prepared(sf.Cylinder, case.arrays[0], normals), rng) == 1
+    assert share_solved(working_set(sf.Cylinder, case.arrays[0], normals), rng) == 1
 
 
 @pytest.mark.parametrize("t", np.eye(3))
 def test_epipolar_solvers_on_motion_along_an_axis(rng, t):
     X = rng.uniform([-2, -2, 4], [2, 2, 9], (32, 3))
     x1, x2 = X[:, :2] / X[:, 2:], (X + t)[:, :2] / (X + t)[:, 2:]
-    assert share_solved(prepared(sf.RelativePose, x1, x2, np.eye(3), np.eye(3)), rng) > 0.9
-    assert share_solved(prepared(sf.Fundamental, x1, x2), rng) > 0.9
+    assert share_solved(working_set(sf.RelativePose, x1, x2, np.eye(3), np.eye(3)), rng) > 0.9
+    assert share_solved(working_set(sf.Fundamental, x1, x2), rng) > 0.9
 
 
 LENS = sf.Camera([[0.9, 0.01, 0.5], [0, 0.8, 0.5], [0, 0, 1]], [-0.1, 0.02, 0.003, -0.002])
@@ -79,14 +66,12 @@ LENS = sf.Camera([[0.9, 0.01, 0.5], [0, 0.8, 0.5], [0, 0, 1]], [-0.1, 0.02, 0.00
 )
 def test_jacobian_matches_finite_differences(rng, name, lens):
     case = scene(name, rng, 32, 0, 0.01)
-    problem = prepared(type(case.truth), *case.arrays, *((LENS,) * len(case.cameras) if lens else case.cameras))
-    geometry, vector = problem.geometry._replace(constants=problem.reporting_constants()), problem.encode(case.truth)
-    terms = linearised.run(geometry, problem.table, vector, Loss(1.0, 1.0))[0][:, : geometry.dim]
+    data = working_set(type(case.truth), *case.arrays, *((LENS,) * len(case.cameras) if lens else case.cameras))
+    geometry, vector = data.spec.reporting_geometry(data.frame), data.spec.encode(case.truth, data.frame)
+    terms = linearised.run(geometry, data.rows, vector, Loss(1.0, 1.0))[0][:, : geometry.dim]
 
     def moved(delta):
-        return measure_all.run(
-            geometry.measure, stepped.run(geometry, vector, delta), geometry.constants, problem.table
-        )
+        return squares_of(geometry, stepped.run(geometry, vector, delta), data.rows.values)
 
     np.testing.assert_allclose(np.square(terms[0]).sum(0), moved(np.zeros(geometry.directions)), rtol=1e-8)
     for direction in geometry.free:

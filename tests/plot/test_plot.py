@@ -11,7 +11,7 @@ from sigmafree.cli.models import MODELS
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_picture_shows_the_rows_the_model_and_the_cut(name):
-    fit = sf.fit(getattr(sf, MODELS[name].model), *scene(name), *cameras(name))
+    fit = sf.fit(getattr(sf, MODELS[name]), *scene(name), *cameras(name))
     figure = fit.plot(figure=Figure())
     data, residuals = figure.axes[0], figure.axes[-1]
     counts = {marks.get_label(): len(marks.get_offsets()) for marks in data.collections}

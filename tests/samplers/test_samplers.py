@@ -2,11 +2,10 @@ import numpy as np
 import problems
 import pytest
 from scipy import stats
+from stages import weighed
 
 import sigmafree as sf
 from sigmafree.core.interfaces import Drawing, chance, draw
-from sigmafree.fitting.options import Options
-from sigmafree.fitting.run import Run
 from sigmafree.jit.arrays import IndexMatrix, RandomState, Vector
 from sigmafree.jit.compile import stage
 from sigmafree.samplers import Guided, Prosac, Uniform
@@ -26,19 +25,17 @@ def chance_of(drawing: Drawing, squares: Vector, size: int) -> float:
 
 
 def arranged(model, *arrays, **options):
-    run = Run(model.problem(*arrays), Options(**options))
-    run.arrange()
-    return run
+    task, data = weighed(model, *arrays, **options)
+    return data, task.options.sampler.draws(data, None).drawing
 
 
 def drawn(run, count):
-    return samples_of.run(run.search.parts[3], run.rows.length, run.geometry.sample_size, count, run.random)
+    data, drawing = run
+    return samples_of.run(drawing, data.length, data.geometry.sample_size, count, np.zeros(1, np.uint64))
 
 
 def source_rows(run, samples):
-    """Rows are told apart by their first coordinate."""
-    table = run.problem.table[0, : run.problem.length]
-    return table.argsort()[np.searchsorted(np.sort(table), run.rows.values[0, samples])]
+    return run[0].source[samples]
 
 
 @pytest.mark.parametrize("sampler", [Uniform(), Prosac(), Guided()])
@@ -66,7 +63,7 @@ def test_guided_stopping_never_overstates_the_chance(rng):
     p = problems.generate("homography", rng, 600, 0.2)
     run = arranged(sf.Homography, p["x1"], p["x2"], quality=p["quality"])
     labels = p["labels"][source_rows(run, np.arange(600))]
-    measured, claimed = labels[drawn(run, 200_000)].all(1).mean(), chance_of.run(run.search.parts[3], 1.0 - labels, 4)
+    measured, claimed = labels[drawn(run, 200_000)].all(1).mean(), chance_of.run(run[1], 1.0 - labels, 4)
     assert 20 * 0.2**4 < claimed < measured
 
 
@@ -82,3 +79,14 @@ def test_only_the_order_of_qualities_counts(rng):
     fits = [sf.fit_homography(p["x1"], p["x2"], quality=q) for q in (p["quality"], 1e9 * np.exp(p["quality"]) - 4)]
     assert np.array_equal(fits[0].model.matrix, fits[1].model.matrix)
     assert sf.fit_homography(p["x1"], p["x2"], quality=np.where(p["labels"], np.nan, np.inf)).n_inliers > 190
+
+
+def test_the_sampler_leaves_the_weights_alone_and_the_prior_sets_them(rng):
+    p = problems.generate("homography", rng)
+    weights = [
+        weighed(sf.Homography, p["x1"], p["x2"], quality=p["quality"], **options)[1].rows.weights[: len(p["x1"])]
+        for options in ({}, {"sampler": Uniform()}, {"sampler": Prosac()}, {"prior": sf.priors.Equal()})
+    ]
+    assert weights[0].tolist() == weights[1].tolist() == weights[2].tolist()
+    assert weights[0].min() < 0.5
+    assert (weights[3] == 1).all()

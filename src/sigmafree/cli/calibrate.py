@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from sigmafree.cli import options, printable
-from sigmafree.cli.models import MODELS, model_name
+from sigmafree.cli.models import MODELS, class_of, model_name
 from sigmafree.cli.progress import tracked
 
 if TYPE_CHECKING:
@@ -67,7 +67,6 @@ def calibrate(
     The noise of each comes from its true model, from its true inliers, or with neither from a fit. In --truth, {name}
     stands for the problem's path without its suffix.
     """
-    import sigmafree
     from sigmafree.calibration.learning import Evidence
     from sigmafree.cli.columns import Asked, from_table
     from sigmafree.io import read_table
@@ -82,7 +81,7 @@ def calibrate(
         raise ValueError(f"--output must end in .json, by which --score knows it, and it is {output}")
     truths = {path: Path(truth.replace("{name}", str(path.with_suffix("")))) for path in files} if truth else {}
     check_outputs([output], [*files, *truths.values(), *map(Path, camera or ())])
-    cameras, evidence = options.cameras_for(name, camera), Evidence(getattr(sigmafree, MODELS[name].model), prior.value)
+    cameras, evidence = options.cameras_for(name, camera), Evidence(class_of(name), prior.value)
     # Asked for as a feature, the column of marks is not taken for a coordinate.
     asked = Asked(options.names_in(columns), response, quality, features=[true_inliers] if true_inliers else [])
     for path in tracked(files, "Measuring the noise"):

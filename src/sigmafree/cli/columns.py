@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigmafree.cli.models import FLAT, MODELS, SOLID, Kind
+from sigmafree.cli.models import Kind, kind_of
 from sigmafree.io.table import Table
+from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS
 
-SIDES = {2: Kind("", ((2,),), ("u v", *FLAT)), 3: Kind("", ((3,),), SOLID)}
+SIDES = {2: Kind(((2,),), ("u v", *FLAT_HEADERS)), 3: Kind(((3,),), SOLID_HEADERS)}
 
 
 class Asked(NamedTuple):
@@ -19,6 +20,7 @@ class Asked(NamedTuple):
     columns: Sequence[str] = ()
     response: str | None = None
     quality: str | None = None
+    noise: str | None = None
     normals: Sequence[str] = ()
     features: Sequence[str] = ()
 
@@ -52,7 +54,7 @@ def _by_default(table: Table, kind: Kind, free: list[int]) -> list[int]:
 
 
 def _choose(table: Table, name: str, asked: Asked, free: list[int]) -> list[int]:
-    kind = MODELS[name]
+    kind = kind_of(name)
     counts = " or ".join(str(sum(shape)) for shape in reversed(kind.shapes))
     if asked.columns:
         if len(columns := table.select(asked.columns)) not in map(sum, kind.shapes):
@@ -112,7 +114,7 @@ def _regression(table: Table, asked: Asked, free: list[int]) -> list[int]:
 
 
 def _free(table: Table, asked: Asked) -> list[int]:
-    names = [*filter(None, [asked.quality]), *asked.normals, *asked.features]
+    names = [*filter(None, [asked.quality, asked.noise]), *asked.normals, *asked.features]
     taken = set(table.select(names))
     return [column for column in table.numeric if column not in taken]
 
@@ -125,8 +127,8 @@ def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: 
     arrays = [values[:, start:stop] for start, stop in pairwise(accumulate(widths, initial=0))]
     if asked.normals:
         arrays.append(first.numbers(first.select(asked.normals)))
-    per_row = {"quality": [asked.quality] if asked.quality else [], "features": asked.features}
-    options = {option: first.numbers(first.select(names)) for option, names in per_row.items() if names}
+    per_row = {"quality": [asked.quality or ""], "noise": [asked.noise or ""], "features": asked.features}
+    options = {option: first.numbers(first.select(names)) for option, names in per_row.items() if any(names)}
     notes = [note for table, _ in parts for note in table.notes]
     for table, columns in parts:
         if len(set(columns)) < len(columns):
@@ -141,15 +143,17 @@ def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: 
 
 def from_table(table: Table, name: str, asked: Asked) -> Data:
     free = _free(table, asked)
-    columns = _regression(table, asked, free) if name == "linear" else _choose(table, name, asked, free)
-    widths = next((shape for shape in MODELS[name].shapes if sum(shape) == len(columns)), (len(columns) - 1, 1))
+    columns = (
+        _regression(table, asked, free) if "response" in kind_of(name).takes else _choose(table, name, asked, free)
+    )
+    widths = next((shape for shape in kind_of(name).shapes if sum(shape) == len(columns)), (len(columns) - 1, 1))
     return _gather([(table, columns)], widths, asked)
 
 
 def from_pair(first: Table, second: Table, name: str, asked: Asked) -> Data | None:
     """A problem with one array in each file, or None if the files are problems of their own."""
-    kind, free = MODELS[name], [_free(first, asked), second.numeric]
-    if name == "linear":
+    kind, free = kind_of(name), [_free(first, asked), second.numeric]
+    if "response" in kind_of(name).takes:
         if len(free[1]) != 1:
             return None
         choices = [[first.select(asked.columns) or free[0], free[1]]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from sigmafree.cli import BAD_INPUT, FOUND, NOT_FOUND, describe, options
-from sigmafree.cli.models import MODELS, Refinement, model_name
+from sigmafree.cli.models import MODELS, Refinement, kind_of, model_name
 from sigmafree.cli.options import names_in
 from sigmafree.cli.progress import tracked, working
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 OUTPUTS = "inliers", "outliers", "labels", "plot"
 LARGE_FILE = 2**22  # Bytes from which reading and fitting take long enough to show.
-ONLY_FOR = {"response": "linear", "normals": "cylinder", "solver": "fundamental"}
+ONLY_FOR = "response", "normals", "solver"  # For the models that take them.
 
 
 class Job:
@@ -29,11 +29,12 @@ class Job:
         from sigmafree.cli.columns import Asked
 
         self.name, self.files, self.given = name, files, given
-        for option, owner in ONLY_FOR.items():
-            if given[option] and name != owner:
-                raise ValueError(f"--{option} is for {owner}, not for {name}")
+        for option in ONLY_FOR:
+            if given[option] and option not in kind_of(name).takes:
+                owners = ", ".join(each for each in MODELS if option in kind_of(each).takes)
+                raise ValueError(f"--{option} is for {owners}, not for {name}")
         lists = {option: names_in(given[option]) for option in ("columns", "normals", "features")}
-        self.asked = Asked(response=given["response"], quality=given["quality"], **lists)
+        self.asked = Asked(response=given["response"], quality=given["quality"], noise=given["noise"], **lists)
         self.tables: dict[Path, Table] = {}
 
     def read(self, path: Path) -> "Table":
@@ -46,7 +47,7 @@ class Job:
         """The problem, if two files hold one of its arrays each."""
         from sigmafree.cli.columns import from_pair
 
-        if len(self.files) != 2 or any(len(shape) == 1 for shape in MODELS[self.name].shapes):
+        if len(self.files) != 2 or any(len(shape) == 1 for shape in kind_of(self.name).shapes):
             return None
         try:
             self.tables = {path: self.read(path) for path in self.files}
@@ -136,12 +137,17 @@ def fit(
     columns: Annotated[str | None, _text("A,B,...", "Columns by name, or by number from 1.", "--columns", "-c")] = None,
     response: Annotated[str | None, _text("COLUMN", "The y of linear. By default, the last column.")] = None,
     quality: Annotated[str | None, _text("COLUMN", "A column that is higher for likelier inliers.")] = None,
+    noise: Annotated[
+        str | None, _text("COLUMN", "A column in proportion to each row's noise, such as error bars.")
+    ] = None,
     normals: Annotated[str | None, _text("A,B,C", "The columns of a cylinder's normals.")] = None,
     features: Annotated[str | None, _text("A,B,...", "More columns, for a learned sampler.")] = None,
     camera: options.Cameras = None,
     every: options.All = False,
     as_json: options.Json = False,
-    rows: Annotated[bool, Option("--rows", help="Add each row's mask, residual and probability to the JSON.")] = False,
+    rows: Annotated[
+        bool, Option("--rows", help="Add each row's mask, residual, probability and noise to the JSON.")
+    ] = False,
     inliers: Annotated[Path | None, _text("FILE", "Write the inliers, in the input's format.")] = None,
     outliers: Annotated[Path | None, _text("FILE", "Write the outliers.")] = None,
     labels: Annotated[Path | None, _text("FILE", "Write all rows with a label: 0 outlier, 1, 2 ... structure.")] = None,

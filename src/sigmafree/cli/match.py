@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from sigmafree.cli import FOUND, NOT_FOUND, options
-from sigmafree.cli.models import BETWEEN_IMAGES, Refinement, model_name
+from sigmafree.cli.models import Refinement, between_images, class_of, model_name
 from sigmafree.cli.progress import working
 from sigmafree.extras import require
 
@@ -18,7 +18,7 @@ def _check_outputs(name: str, given: dict[str, Any], first: Any) -> None:
     outputs = [given[option] for option in ("aligned", "matches", "plot") if given[option]]
     check_outputs(outputs, [given["first"], given["second"], *options.files_read(given)])
     if given["aligned"]:
-        if name in ("fundamental", "relative-pose"):
+        if class_of(name).cameras or not hasattr(class_of(name), "apply"):
             raise ValueError(f"--aligned needs a model that maps pixels to pixels, such as homography, not {name}")
         check_image_format(given["aligned"], first)
     if given["plot"]:
@@ -40,7 +40,9 @@ def _save_matches(path: Path, x1: Any, x2: Any, quality: Any, fits: list[Any]) -
 def match(
     first: Annotated[Path, Argument(metavar="A", help="The first photograph.")],
     second: Annotated[Path, Argument(metavar="B", help="The second photograph.")],
-    model: Annotated[str, Option("--model", "-m", metavar="MODEL", help=", ".join(BETWEEN_IMAGES))] = "homography",
+    model: Annotated[
+        str, Option("--model", "-m", metavar="MODEL", help="Any model of 2D matches, as for fit.")
+    ] = "homography",
     camera: options.Cameras = None,
     every: options.All = False,
     as_json: options.Json = False,
@@ -60,7 +62,7 @@ def match(
     verdict: options.Verdict = True,
 ) -> None:
     """Match two photographs and fit the model from A to B."""
-    given, name = dict(locals()), model_name(model, BETWEEN_IMAGES)
+    given, name = dict(locals()), model_name(model, between_images())
     from sigmafree.cli.report import as_json as to_json
     from sigmafree.cli.report import summary
     from sigmafree.io.images import read_image, write_image

@@ -1,36 +1,44 @@
 """The models by their names on the command line, and the columns that each takes."""
 
+import re
 from enum import StrEnum
-from typing import NamedTuple
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sigmafree.models import HOMES
+
+if TYPE_CHECKING:
+    from sigmafree.models.base import Model
+
+MODELS = {re.sub("(?<=.)([A-Z])", r"-\1", name).lower(): name for name in HOMES}
 
 
 class Kind(NamedTuple):
-    model: str  # The name of the class in `sigmafree`.
-    shapes: tuple[tuple[int, ...], ...]  # The widths that its arrays may have, widest first.
+    shapes: tuple[tuple[int, ...], ...]  # The widths that its arrays may have, widest first. A regression has none.
     names: tuple[str, ...]  # Columns that are taken without being asked for, in order of preference.
-    cameras: int = 0
+    takes: frozenset[str] = frozenset()  # The roles of its inputs, and its own keywords.
 
 
-SOLID, FLAT = ("x y z", "points"), ("x y", "points")
-MATCHES = "x1 y1 x2 y2", "u1 v1 u2 v2", "x1 x2"
-MOVED = "x1 y1 z1 x2 y2 z2", "a b", "X1 X2", *MATCHES
+def class_of(name: str) -> "type[Model]":
+    from sigmafree.models.catalogue import model_class
 
-MODELS = {
-    "line": Kind("Line", ((3,), (2,)), (*SOLID, *FLAT)),
-    "plane": Kind("Plane", ((3,),), SOLID),
-    "circle": Kind("Circle", ((2,),), FLAT),
-    "sphere": Kind("Sphere", ((3,),), SOLID),
-    "cylinder": Kind("Cylinder", ((3,),), SOLID),
-    "linear": Kind("Linear", (), ()),
-    "rigid": Kind("Rigid", ((3, 3), (2, 2)), MOVED),
-    "similarity": Kind("Similarity", ((3, 3), (2, 2)), MOVED),
-    "affine": Kind("Affine", ((2, 2),), MATCHES),
-    "homography": Kind("Homography", ((2, 2),), MATCHES),
-    "fundamental": Kind("Fundamental", ((2, 2),), MATCHES),
-    "relative-pose": Kind("RelativePose", ((2, 2),), MATCHES, cameras=2),
-    "absolute-pose": Kind("AbsolutePose", ((2, 3),), ("u v x y z", "x y X Y Z", "x X"), cameras=1),
-}
-BETWEEN_IMAGES = [name for name, kind in MODELS.items() if (2, 2) in kind.shapes]
+    found: Any = model_class(MODELS[name])
+    return found
+
+
+@cache
+def kind_of(name: str) -> Kind:
+    model = class_of(name)
+    widths = [each.widths or () for each in model.inputs if not each.optional]
+    # Inputs that may have the same widths lie in one space.
+    shapes = zip(*widths, strict=True) if len(set(widths)) == 1 else product(*widths)
+    takes = frozenset((*(each.role for each in model.inputs), *model.keywords))
+    return Kind(tuple(sorted(shapes, reverse=True)), model.headers, takes)
+
+
+def between_images() -> list[str]:
+    return [name for name in MODELS if (2, 2) in kind_of(name).shapes]
 
 
 def model_name(text: str, known: list[str] | None = None) -> str:

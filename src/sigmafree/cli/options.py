@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sigmafree.cli.models import MODELS, Refinement
+from sigmafree.cli.models import Refinement, class_of
 
 SCORES = {"ransac": "Ransac", "msac": "Msac", "gau": "Gau", "magsac": "Magsac"}
 SAMPLERS = {"guided": "Guided", "uniform": "Uniform", "prosac": "Prosac", "learned": "Learned"}
@@ -66,7 +66,7 @@ def _camera(text: str) -> Any:
 
 
 def cameras_for(name: str, given: list[str] | None) -> list[Any]:
-    needed, given = MODELS[name].cameras, given or []
+    needed, given = len(class_of(name).cameras), given or []
     if needed and not given:
         raise ValueError(f"{name} needs --camera: FX,FY,CX,CY, or a file with the matrix K")
     if len(given) > needed:
@@ -122,7 +122,7 @@ def solve(name: str, arrays: list[Any], every: bool, options: Mapping[str, Any])
     """The fits: one whatever its verdict, or with `every` all the structures, which may be none."""
     import sigmafree
 
-    model = getattr(sigmafree, MODELS[name].model)
+    model = class_of(name)
     learnt_for = getattr(options.get("score"), "model", None)
     if learnt_for and learnt_for != model.__name__:  # Its distances may be in other units.
         raise ValueError(f"--score was calibrated for a {learnt_for}, not for a {model.__name__}")

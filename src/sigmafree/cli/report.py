@@ -41,7 +41,7 @@ def _parameters(model: Any, errors: dict[str, Any], names: Sequence[str]) -> Ite
             yield "", f"+/- {math.degrees(np.linalg.norm(np.ravel(error))):.2g} degrees"
 
 
-def _describe(fit: Fit, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _describe(fit: Fit[Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
     yield "verdict", f"{fit.status}: {fit.reason}" if fit.reason else fit.status
     if fit.model is not None:
         yield from _parameters(fit.model, fit.standard_errors or {}, names)
@@ -54,7 +54,7 @@ def _describe(fit: Fit, names: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield "search", f"{fit.iterations:,} samples, stopped by the limit on {fit.stopped_by}"
 
 
-def summary(title: str, fits: list[Fit], every: bool, names: Sequence[str], notes: Sequence[str]) -> str:
+def summary(title: str, fits: list[Fit[Any]], every: bool, names: Sequence[str], notes: Sequence[str]) -> str:
     lines = [("columns", ", ".join(names))] * bool(names) + [("note", note) for note in notes]
     for number, fit in enumerate(fits, 1):
         lines += [("", ""), ("structure", str(number))] * every + list(_describe(fit, names))
@@ -64,7 +64,7 @@ def summary(title: str, fits: list[Fit], every: bool, names: Sequence[str], note
     return "\n".join([printable(title), *(f"  {line}".rstrip() for line in table)])
 
 
-def as_json(fits: list[Fit], every: bool, rows: bool, **context: Any) -> str:
+def as_json(fits: list[Fit[Any]], every: bool, rows: bool, **context: Any) -> str:
     """One fit as an object; with `every`, a list of them."""
     results = [fit.to_dict(rows) | context for fit in fits]
     return json.dumps(results if every else results[0], allow_nan=False)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sigmafree.cli.models import MODELS, model_name
+from sigmafree.cli.models import MODELS, class_of, model_name
 from sigmafree.extras import require
 
 CURVE_LINES = 8
@@ -29,7 +29,7 @@ def _own_model(name: str) -> Any:
 def _our_model(name: str) -> Any:
     import sigmafree as sf
 
-    return (sf.Fundamental, sf.RelativePose, sf.Homography) if name == TWO_VIEW else getattr(sf, MODELS[name].model)
+    return (sf.Fundamental, sf.RelativePose, sf.Homography) if name == TWO_VIEW else class_of(name)
 
 
 def _problems(folder: Path, name: str, output: Path) -> list[Any]:
@@ -76,7 +76,9 @@ def train(
     name = model if ":" in model else model_name(model, [*MODELS, TWO_VIEW])
     kind = _own_model(name) if ":" in name else _our_model(name)
     training = require("sigmafree.learned.training", "train")
-    given = _problems(problems, name, output) if problems and name in MODELS and not MODELS[name].cameras else problems
+    given = (
+        _problems(problems, name, output) if problems and name in MODELS and not class_of(name).cameras else problems
+    )
     settings = {"steps": steps, "seed": seed, "threshold": threshold, "bonus": bonus, "memory": memory}
     curve = training.train(kind, output, given, hindsight=hindsight, device=device, save_every=save_every, **settings)
     if curve:

@@ -111,7 +111,7 @@ def _options(target: Array, method: Any, threshold: Any, iterations: Any, confid
     return options
 
 
-def _fit(call: Any, sample_size: int, arrays: tuple[Any, ...], options: dict[str, Any]) -> Fit:
+def _fit(call: Any, sample_size: int, arrays: tuple[Any, ...], options: dict[str, Any]) -> Fit[Any]:
     fit = call(*arrays, **options)
     rows = len(fit.inliers)
     too_few_to_judge = fit.status is Status.NO_MODEL or (not fit and rows <= sample_size + 1)
@@ -124,7 +124,7 @@ def _mask(inliers: Array, output: Any, found: bool) -> Array:
     return filled(output, (inliers & found).view(np.uint8)[:, None])
 
 
-def _epipolar(fit: Fit, sample_size: int, field: str, mask: Any) -> tuple[Array | None, Array | None]:
+def _epipolar(fit: Fit[Any], sample_size: int, field: str, mask: Any) -> tuple[Array | None, Array | None]:
     """A matrix of unit norm. Callers of OpenCV count on one for a planar scene or a still camera too."""
     if len(fit.inliers) < sample_size:
         return None, None

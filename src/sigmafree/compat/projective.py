@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 SINGULAR = 1e-7  # Beside the largest singular value, what single precision leaves of a zero.
-MOST_STEPS, SETTLED = 50, 1e-10
+MAX_STEPS, SETTLED = 50, 1e-10
 
 
 def _apply(matrix: Array, points: Array) -> tuple[Array, Array]:
@@ -42,7 +42,7 @@ def _refined(matrix: Array, source: Array, target: Array, weights: Array) -> Arr
         return ((_apply(matrix, source)[0] - target) * weights).ravel()
 
     error, damping = errors(matrix), 1e-6
-    for _ in range(MOST_STEPS if np.isfinite(error).all() else 0):
+    for _ in range(MAX_STEPS if np.isfinite(error).all() else 0):
         image, depth = _apply(matrix, source)
         jacobian = _equations(source, image, weights / depth)
         normal = jacobian.T @ jacobian

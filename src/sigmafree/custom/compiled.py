@@ -63,21 +63,16 @@ def _kernels(solver: Any, residual: Any, m: int, columns: int, size: int, dim: i
                 for c in range(dim):
                     out[k, c, i] = (errors[c] - out[0, c, i]) / nudge if k else errors[c]
 
-    return solve, squared_residuals, jacobian, retract
+    return solve, squared_residuals, jacobian
 
 
 def compiled_problem(user: UserModel) -> Problem:
     kind, size = user.kind, np.size(user.example.parameters)  # type: ignore[attr-defined]
-    solver, *others = _kernels(kind.solve_kernel, kind.residual_kernel, kind.sample_size, user.columns, size, user.dim)
-    kernels = Kernels(
-        Solver(solver, kind.sample_size, getattr(kind, "solutions", 1)),
-        *others,
-        size,
-        user.dim,
-        user.dof,
-        (user.dim, size),
-        tuple(range(size)),
-    )  # type: ignore[call-arg]
+    solve, squares, derivatives = _kernels(
+        kind.solve_kernel, kind.residual_kernel, kind.sample_size, user.columns, size, user.dim
+    )
+    solver, free = Solver(solve, kind.sample_size, getattr(kind, "solutions", 1)), tuple(range(size))
+    kernels = Kernels(solver, squares, derivatives, retract, size, user.dim, user.dof, (user.dim, size), free)
     return user.problem(
         kernels,
         lambda model: np.array(model.parameters, float).ravel(),

@@ -21,7 +21,17 @@ SIZES = {
     "FundamentalMatrixTransform": lambda d: (8, 7),
     "PolynomialTransform": lambda d: (6, 12),
 }
-LEAST_WEIGHT = 0.1  # scikit-image's estimates take no weights, so rows above this share of the largest count in full.
+MIN_WEIGHT = 0.1  # scikit-image's estimates take no weights, so rows above this share of the largest count in full.
+
+
+def _recast(model: Any, kind: type) -> Any:
+    twin: Any = object.__new__(kind)
+    vars(twin).update(vars(model))
+    return twin
+
+
+def _unadapted(model: Any) -> Any:
+    return _recast(model, model.original) if isinstance(model, _Adapter) else model
 
 
 class _Adapter:
@@ -37,14 +47,12 @@ class _Adapter:
                 return []
         if not model:
             return []
-        adapted = object.__new__(cls)  # Some of the classes build an instance of their own, whichever subclass asks.
-        vars(adapted).update(vars(model))
-        return [adapted]
+        return [_recast(model, cls)]  # Some of the classes build an instance of their own, whichever subclass asks.
 
     @classmethod
     def least_squares(cls, *arguments: Array) -> Any:
         *arrays, weights = arguments
-        kept = weights > LEAST_WEIGHT * weights.max()
+        kept = weights > MIN_WEIGHT * weights.max()
         models = cls.from_sample(*(array[kept] for array in arrays)) if kept.sum() >= cls.sample_size else []
         return models[0] if models else None
 
@@ -56,6 +64,13 @@ class _Adapter:
         if names & {"ProjectiveTransform", "PolynomialTransform"}:
             return self(arrays[0]) - arrays[1]
         return self.residuals(*arrays)
+
+    def __add__(self, other: Any) -> Any:
+        """scikit-image keeps the kind of a sum only if both terms are of exactly one class."""
+        return _unadapted(self) + _unadapted(other)
+
+    def __radd__(self, other: Any) -> Any:
+        return other + _unadapted(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Stored as scikit-image's own class, since this one has no importable name."""

@@ -45,8 +45,20 @@ class Data(NamedTuple):
     def subset(self, chosen: Indices) -> "Data":
         quality = None if self.quality is None else self.quality[chosen]
         features = None if self.features is None else self.features[chosen]
-        each = self.source[chosen], self.counts[chosen], self.points.take(chosen, 1), self.masses[chosen]
-        return Data(*self[:3], subset(self.rows, chosen), *each, quality, features, self.share, self.constraints)
+        return Data(
+            self.spec,
+            self.frame,
+            self.geometry,
+            subset(self.rows, chosen),
+            self.source[chosen],
+            self.counts[chosen],
+            self.points.take(chosen, 1),
+            self.masses[chosen],
+            quality,
+            features,
+            self.share,
+            self.constraints,
+        )
 
     def thinned(self, chosen: Indices, most: int) -> "Data":
         """At most `most` of the chosen rows, spread evenly through them."""

@@ -13,12 +13,12 @@ from sigmafree.engine.subsets import gather_near, room_for
 from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, stage
-from sigmafree.jit.lanes import minimum
+from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import HIGHEST, SLOPES, Places, fit_field, places_of
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, fit_noise, gaussian
 
-MAX_ROUNDS, STEPS = 10, 15
+MAX_ROUNDS, STEPS, FIELD_ROUNDS = 10, 15, 1
 MAX_LEVERAGE = 2.5  # Times the average; set by AUC on real matches.
 
 
@@ -34,7 +34,9 @@ class Start(NamedTuple):
 def _loss_for(noise: Noise, threshold: float) -> Loss:
     """The nearest to the noise's own weights: Student's, times the probability of being an inlier."""
     if noise.tails:
-        return Loss(noise.scale * math.sqrt(1.25 / noise.tails), minimum(1.2 * noise.cut, threshold))
+        return Loss(
+            noise.scale * math.sqrt(0.5 / noise.tails), minimum(maximum(1.2 * noise.cut, 9.0 * noise.sigma), threshold)
+        )
     if noise.odds < 0.003:  # The probability falls where there are hardly any rows.
         return Loss(math.inf, minimum(noise.cut, threshold))
     return Loss(6.0 * noise.scale, minimum(1.4 * noise.cut, threshold))
@@ -44,7 +46,7 @@ def _loss_for(noise: Noise, threshold: float) -> Loss:
 def _polish(
     geometry: Geometry, given: Rows, counts: Vector, replicated: bool, places: Places, start: Start, model: Vector
 ) -> tuple[Vector, Vector, Vector, Vector, tuple[float, float, float, float, float, float, float, float, float]]:
-    """Refine `model` in place. Returns the weights, precisions, standardised squares and field; the noise and the loss."""
+    """Refine `model` in place. Returns the rows' weights, precisions and squares, the field, the noise and loss."""
     n, padded, dim = given.length, len(given.weights), geometry.dim
     rows = Rows(given.values, np.empty(padded), np.empty(padded), n)
     raw, squares, copies, work = np.empty(padded), np.empty(padded), np.empty(padded), np.empty((2, padded))
@@ -60,7 +62,7 @@ def _polish(
         squared_residuals(geometry.squared_residuals, model, geometry.constants, rows.values, 0, pack_count(n), raw)
         last = noise.scale
         # Until the model is refined, its own error looks like uneven noise.
-        uneven = (attempt > 0 or start.wide) and noise.scale > 4.0 * start.least
+        uneven = (start.wide or attempt > 0) and attempt <= FIELD_ROUNDS and noise.scale > 4.0 * start.least
         uneven = uneven and fit_field(
             places, rows.values, raw, copies, given.precisions, dim, noise, field, rows.precisions, work
         )
@@ -74,7 +76,9 @@ def _polish(
             or (attempt and not uneven and abs(noise.scale - last) < 0.1 * last)
         ):
             break
-        near = gather_near(rows, squares, loss.cut, room)
+        near = Rows(
+            room.rows.values, room.rows.weights, room.rows.precisions, gather_near(rows, squares, loss.cut, room)
+        )
         if geometry.high_leverage:  # Or it bends to reach one outlier that lies near by chance.
             limit_leverage(geometry, near, model, loss, MAX_LEVERAGE, room.work)
         minimise(geometry, near, model, loss, STEPS, room.work)

@@ -67,7 +67,10 @@ def _optimise(
         scale = last.scale if last.value > -math.inf else 0.3 * reach
         loss = Loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
         copy(model, scratch.before)
-        minimise(geometry, gather_near(rows, squares, loss.cut, room), model, loss, steps, room.work)
+        near = Rows(
+            room.rows.values, room.rows.weights, room.rows.precisions, gather_near(rows, squares, loss.cut, room)
+        )
+        minimise(geometry, near, model, loss, steps, room.work)
         preemptive_score(geometry, rows, model, reach, 0.0, squares)
         found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
         if found.value < last.value:

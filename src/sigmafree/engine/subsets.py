@@ -24,11 +24,11 @@ def room_for(geometry: Geometry, rows: Rows, most: int) -> Room:
 
 
 @helper
-def gather_near(rows: Rows, squares: Vector, cut: float, room: Room) -> Rows:
+def gather_near(rows: Rows, squares: Vector, cut: float, room: Room) -> int:
     """Copy into `room` the rows within `cut`: as many of them as it holds."""
     count = select_near(rows.length, squares, cut, room.rows.length, room.chosen)
     take(rows, room.chosen[:count], room.rows)
-    return Rows(room.rows.values, room.rows.weights, room.rows.precisions, count)
+    return count
 
 
 @helper

@@ -18,8 +18,8 @@ from sigmafree.verdict.candidate import Candidate
 
 # Many rows first get a subsample pass: a short search on a few of them.
 SUBSAMPLE_ROWS, SUBSAMPLE_DRAWS = 1024, 256
-# It suffices if this share are inliers, with no more than this noise, in radii of the data. A subsample is too sparse to
-# show thin surfaces within a thicker one. Both were set on real matches and scans.
+# It suffices if this share are inliers, with no more than this noise, in radii of the data. A subsample is too sparse
+# to show thin surfaces within a thicker one. Both were set on real matches and scans.
 PLAIN_SHARE, PLAIN_NOISE = 0.15, 0.02
 
 

@@ -53,19 +53,22 @@ def assess(task: Task, candidate: Candidate) -> Finding:
 def _choose(leader: Finding, challenger: Finding) -> Finding:
     tight, wide = sorted((leader, challenger), key=lambda finding: finding.candidate.noise.sigma)
     core, band = tight.candidate, wide.candidate
-    shared = int(np.count_nonzero(core.inliers & band.inliers))
-    if not tight.standing or not core.size:
-        return wide if wide.standing or not core.size or core.size < band.size else tight
-    if shared < MOST * core.size or (tight.flat and not core.data.spec.tested_for_significance):
-        # Rows that fit both go to the one that was found first.
-        own = challenger.candidate.size - shared
-        return challenger if (challenger.standing, own) > (leader.standing, leader.candidate.size) else leader
-    minority = core.size < band.size - shared
-    if minority and not wide.standing:
+    if not (tight.standing and core.size):
+        return wide if wide.standing or core.size < band.size else tight
+    shared = core.mass_of(core.inliers & band.inliers)
+    if shared < MOST * core.support or (tight.flat and not core.data.spec.tested_for_significance):
+        own = challenger.candidate.support - shared  # Rows that fit both go to the one that was found first.
+        return challenger if (challenger.standing, own) > (leader.standing, leader.candidate.support) else leader
+    if core.support < band.support - shared:
+        if not wide.standing:
+            return tight
+        if is_layer(core) or not tight.significant:
+            return wide
+    # To claim that there are outliers at all takes strong evidence. If both have them, the likelier wins.
+    wanted = -LOG_NFA_CUT if band.size >= MOST * band.data.length else 0.0
+    if evidence_for_core(core, band) > wanted:
         return tight
-    if (minority and (is_layer(core) or not tight.significant)) or evidence_for_core(core, band) < -LOG_NFA_CUT:
-        return wide if band.size > core.size else leader
-    return tight
+    return wide if band.size > core.size else leader
 
 
 def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
@@ -92,11 +95,17 @@ def _found_in(task: Task, data: Data, part: Data, scoring: Scoring, draws: int, 
     return polished(task, data, vector, band.scale, wide=least > 0)
 
 
-def _outside(task: Task, leader: Candidate, size: int) -> Candidate | None:
-    """A structure of over `size` rows among those left over."""
-    data, left = leader.data, np.flatnonzero(~leader.inliers)
+def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
+    """A larger structure among the rows that are left over."""
+    best, sound = leader.candidate, leader.standing == 2
+    if not (task.adapts or (task.refines and leader.flat and task.options.max_iterations != 0)):
+        return None
+    if sound and (best.mass_of(~best.inliers) <= best.support or (several and not is_layer(best))):
+        return None
+    data, left = best.data, np.flatnonzero(~best.inliers)
     scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
-    return _found_in(task, data, data.thinned(left, PROBE_ROWS), scoring, PROBE_DRAWS, MOST * max(size, 1) / len(left))
+    least = MOST * max(best.size * sound, 1) / max(len(left), 1)
+    return _found_in(task, data, data.thinned(left, PROBE_ROWS), scoring, PROBE_DRAWS, least)
 
 
 def _inside(task: Task, slab: Finding) -> Finding:
@@ -124,17 +133,10 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         whole = leader.candidate.size >= MOST * data.length or not leader.significant
         if leader.standing and (few or (data.spec.second is None and (whole or several))):
             leader = _inside(task, leader)
-    size = leader.candidate.size if leader.standing == 2 else 0
-    searches = task.adapts or (task.refines and leader.flat and task.options.max_iterations != 0)
-    if (
-        searches
-        and data.length - leader.candidate.size > size
-        and not (several and size and not is_layer(leader.candidate))
-    ):
-        if (other := _outside(task, leader.candidate, size)) is not None:
-            challenger = assess(task, other)
-            if _choose(leader, challenger) is challenger:
-                leader = _choose(leader, _inside(task, challenger))
+    if (other := _outside(task, leader, several)) is not None:
+        challenger = assess(task, other)
+        if _choose(leader, challenger) is challenger:
+            leader = _choose(leader, _inside(task, challenger))
     best = leader.candidate
     if step := quantisation_step(best):
         return leader._replace(candidate=polished(task, data, best.vector, best.noise.scale, step=step))

@@ -1,4 +1,4 @@
-"""Other poses that fit the same rows: a mirrored target, a reversed relief, a plane's second pose, or with few rows any.
+"""Other poses that fit the same rows, such as a mirrored target, a reversed relief or a plane's second pose.
 
 The search stops at one clean sample and optimises only what adds inliers, so it does not see them.
 """
@@ -28,7 +28,8 @@ from sigmafree.verdict.evidence import largest_square, lead_over
 
 DIFFERENT, DIFFERENT_TWIN = math.radians(15), math.radians(5)  # Nearer poses are one answer, with its standard errors.
 BATCHES, RIVALS = 3, 4
-DECISIVE = 2.0  # Standard deviations.
+SAME_ROWS = 0.95
+DECISIVE = 1.5  # Standard deviations.
 PRIOR_WEIGHT = 1.25  # Standard deviations for one unit of log prior; set by AUC on real pairs.
 
 
@@ -117,17 +118,18 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
     if depth.twin is not None:
         twin, log_prior = depth.twin
         rivals = [rival for rival in rivals if _apart(rival[0], twin, angular) > DIFFERENT]
-        rivals.append((twin, PRIOR_WEIGHT * log_prior, DIFFERENT_TWIN if depth.planar else DIFFERENT))
-    leads = [(0.0, candidate.vector)]
+        rivals.append((twin, PRIOR_WEIGHT * log_prior, DIFFERENT_TWIN))
+    leads = [(0.0, True, candidate.vector)]
     for start, prior, different in rivals:
         vector = refined(data.geometry, data.rows._replace(precisions=candidate.rows.precisions), start, loss, 10)
-        if all(_apart(vector, other, angular) > different for _, other in leads) and allows(data, vector):
-            leads.append((lead_over(candidate, data.squares(vector)) + prior, vector))
+        if all(_apart(vector, other, angular) > different for *_, other in leads) and allows(data, vector):
+            squares = data.squares(vector) * candidate.rows.precisions[: data.length]
+            same_rows = np.mean(squares[candidate.core] < loss.cut**2) >= SAME_ROWS
+            leads.append((lead_over(candidate, squares) + prior, bool(same_rows), vector))
     if len(leads) == 1:
         return candidate, None
-    (first, best), (second, other) = sorted(leads, key=lambda pair: pair[0])[:2]
-    if best is not candidate.vector:
-        if not task.refines:
-            return candidate, best
-        candidate = polished(task, data, best, candidate.noise.scale)
-    return candidate, other if second - first < DECISIVE else None
+    (first, fits, best), *others = sorted(leads, key=lambda each: each[0])
+    tied = next((vector for lead, alike, vector in others if fits and alike and lead - first < DECISIVE), None)
+    if best is candidate.vector or not task.refines:
+        return candidate, best if tied is candidate.vector else tied
+    return polished(task, data, best, candidate.noise.scale), tied

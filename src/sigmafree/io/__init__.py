@@ -31,7 +31,7 @@ def read_table(
     For text and xlsx: `header` is the number of the line with the column names, or 0 if there is none; `decimal` is
     "." or ",". Both are worked out by default. `sheet` names a worksheet.
     """
-    from sigmafree.io.table import MOST_TEXT_BYTES, blaming
+    from sigmafree.io.table import MAX_TEXT_BYTES, blaming
     from sigmafree.io.text import Text
 
     path = Path(path)
@@ -39,13 +39,13 @@ def read_table(
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     if path == STANDARD_INPUT:
         with blaming("standard input"):
-            return Text("standard input", sys.stdin.buffer.read(MOST_TEXT_BYTES + 1), header, decimal)
+            return Text("standard input", sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), header, decimal)
     module, name = READERS.get(path.suffix.lower(), ("text", "Text"))
     with path.open("rb") as stream, blaming(str(path)):
         if path.is_file() and not path.stat().st_size:
             raise ValueError("the file is empty")
         if module == "text":
             Text.check_size(path.stat().st_size)
-            return Text(str(path), stream.read(MOST_TEXT_BYTES + 1), header, decimal)
+            return Text(str(path), stream.read(MAX_TEXT_BYTES + 1), header, decimal)
         options = (header, decimal, sheet) if module == "xlsx" else ()
         return getattr(import_module(f"sigmafree.io.{module}"), name)(path, *options)

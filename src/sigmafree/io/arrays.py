@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sigmafree.io.extent import check_end
 from sigmafree.io.table import Labels, Mask, Table, check_claim, check_width
 
-MOST_UNPACKED_BYTES = 2**34
+MAX_UNPACKED_BYTES = 2**34
 
 
 class Fields(Table):
@@ -88,8 +88,8 @@ class Npz(Fields):
     def __init__(self, path: Path) -> None:
         self.arrays = {}
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GiB")
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
             for member in archive.infolist():
                 with archive.open(member) as stream:
                     self.arrays[member.filename.removesuffix(".npy")] = _read_array(stream, member.file_size)

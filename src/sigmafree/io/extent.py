@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 PADDING = b"\0\t\n\r\x1a "  # With the mark that DOS put at the end of a file.
 BLOCK_BYTES = 2**20
-MOST_BLANK_BYTES, SURVEYED = 16, 1000
+MAX_BLANK_BYTES, SURVEYED = 16, 1000
 
 
 def surplus(rows: int, rest: str) -> ValueError:
@@ -45,7 +45,7 @@ def read_binary(stream: IO[bytes], read: Callable[[], tuple[T, NDArray[Any]]]) -
     A line end there may be a blank line, or by chance the first byte of a number, so both readings are tried.
     """
     start, readings, errors = stream.tell(), [], []
-    lines = stream.read(MOST_BLANK_BYTES).split(b"\n")[:-1]
+    lines = stream.read(MAX_BLANK_BYTES).split(b"\n")[:-1]
     blank = takewhile(lambda line: not line.strip(), lines)
     for skipped in accumulate((len(line) + 1 for line in blank), initial=0):
         stream.seek(start + skipped)

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 from sigmafree.extras import require
 from sigmafree.io.extent import surplus
 
-MOST_CHUNK_POINTS = 10_000_000
+MAX_CHUNK_POINTS = 10_000_000
 # From LAS 1.4 on, each item of a point is compressed in layers. By the item's type: the point itself, colour, colour
 # with infrared, and the waveform. Extra bytes have a layer each.
 LAYERS, EXTRA_BYTES = {10: 9, 11: 1, 12: 2, 13: 1}, 14
@@ -36,7 +36,7 @@ def _table(stream: BinaryIO, header: Any, description: bytes, size: int) -> list
     table = lazrs.read_chunk_table(stream, lazrs.LazVlr(description))
     if start + 8 + sum(length for _, length in table) > table_at:
         raise ValueError("damaged: the table of compressed chunks claims more bytes than there are")
-    if (points := max((points for points, _ in table), default=0)) > max(MOST_CHUNK_POINTS, header.point_count):
+    if (points := max((points for points, _ in table), default=0)) > max(MAX_CHUNK_POINTS, header.point_count):
         raise ValueError(f"damaged: the file claims chunks of {points:,} points")
     return table
 

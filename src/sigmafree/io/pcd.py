@@ -18,16 +18,16 @@ from sigmafree.io.arrays import Fields, fields_of, with_field
 from sigmafree.io.extent import filled_lines, read_binary, surplus
 from sigmafree.io.table import Labels, Mask, check_claim, check_width
 
-MOST_HEADER_LINES, MOST_LINE_BYTES = 1000, 2**20
-MOST_LZF_RATIO = 88  # Three bytes repeat 264 at most.
+MAX_HEADER_LINES, MAX_LINE_BYTES = 1000, 2**20
+MAX_LZF_RATIO = 88  # Three bytes repeat 264 at most.
 PADDING = "_"
 KEYS = "VERSION", "FIELDS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS", "DATA"
 
 
 def _read_header(stream: BinaryIO) -> dict[str, list[str]]:
     header: dict[str, list[str]] = {}
-    for _ in range(MOST_HEADER_LINES):
-        key, *values = stream.readline(MOST_LINE_BYTES).removeprefix(BOM_UTF8).decode("latin-1").split() or [""]
+    for _ in range(MAX_HEADER_LINES):
+        key, *values = stream.readline(MAX_LINE_BYTES).removeprefix(BOM_UTF8).decode("latin-1").split() or [""]
         header[key] = values
         if key == "DATA":
             break
@@ -76,7 +76,7 @@ def _read_binary(stream: BinaryIO, record: np.dtype[Any], rows: int, size: int) 
 def _read_compressed(stream: BinaryIO, record: np.dtype[Any], rows: int, size: int) -> NDArray[Any]:
     """All values of the first field, then all of the second, and so on."""
     packed, unpacked = struct.unpack("<II", stream.read(8))
-    check_claim(rows, max(packed, rows * record.itemsize / MOST_LZF_RATIO), size - 8)
+    check_claim(rows, max(packed, rows * record.itemsize / MAX_LZF_RATIO), size - 8)
     if unpacked != rows * record.itemsize:
         raise ValueError(f"damaged: the header claims {rows:,} rows, but the data unpack to {unpacked:,} bytes")
     data = require("lzf", "files").decompress(stream.read(packed), unpacked) if rows else b""

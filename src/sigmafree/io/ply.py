@@ -14,7 +14,7 @@ from sigmafree.io.arrays import Fields, fields_of, with_field
 from sigmafree.io.extent import filled_lines, read_binary, surplus
 from sigmafree.io.table import Labels, Mask, check_claim
 
-MOST_HEADER_BYTES = 2**20
+MAX_HEADER_BYTES = 2**20
 END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r?\n|\r|\Z)")
 TRIANGLES = {"face": {"vertex_indices": 3, "vertex_index": 3}}  # Knowing this, plyfile maps a mesh in one step.
 
@@ -41,7 +41,7 @@ class _Binary(io.BufferedReader):
 
 def _read_header(stream: BinaryIO, size: int) -> str:
     """As plyfile takes it: with no blank lines, and in ASCII, though comments often quote a path in any script."""
-    start = stream.read(MOST_HEADER_BYTES)
+    start = stream.read(MAX_HEADER_BYTES)
     end = END.search(start)
     lines = list(filled_lines([start[: end.end()].removeprefix(BOM_UTF8)])) if end else []
     if not end or lines[0] != b"ply":

@@ -16,7 +16,7 @@ from sigmafree.io.atomic import replacing
 Mask = NDArray[np.bool_]
 Labels = NDArray[np.int32]
 
-MOST_ROWS, MOST_COLUMNS, MOST_TEXT_BYTES = 250_000_000, 20_000, 2**31
+MAX_ROWS, MAX_COLUMNS, MAX_TEXT_BYTES = 250_000_000, 20_000, 2**31
 
 
 @contextmanager
@@ -36,13 +36,13 @@ def check_claim(rows: int, least_bytes: float, available: int) -> None:
     """Refuse a header's count of rows before any memory is set aside for them."""
     if rows < 0 or least_bytes > available:
         raise ValueError(f"truncated or damaged: the header claims {rows:,} rows, but there are {available:,} bytes")
-    if rows > MOST_ROWS:
-        raise ValueError(f"the header claims {rows:,} rows, and the limit is {MOST_ROWS:,}")
+    if rows > MAX_ROWS:
+        raise ValueError(f"the header claims {rows:,} rows, and the limit is {MAX_ROWS:,}")
 
 
 def check_width(columns: int) -> None:
-    if columns > MOST_COLUMNS:
-        raise ValueError(f"there are {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"there are {columns:,} columns, and the limit is {MAX_COLUMNS:,}")
 
 
 class Table(ABC):

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from sigmafree.io.cells import Notation, is_missing, is_number
 from sigmafree.io.grid import COMMENT, SURVEYED, Grid, Row, trimmed
-from sigmafree.io.table import MOST_TEXT_BYTES, Labels, Mask
+from sigmafree.io.table import MAX_TEXT_BYTES, Labels, Mask
 
 SEPARATORS, SPACES = "\t;|,", " "
 # A line that holds no row: separators at most, a comment, or the fence of a pasted table.
 NO_ROW = re.compile(r"""[\s,;|"]*$|\s*(#+(\s|$)|//|```)""")
 QUOTED = re.compile(r'(?:^|(?<=[\s,;|]))"[^"]*(?:""[^"]*)*("|\Z)')
 BLOCK = 8192
-MOST_LINE = 2**20
+MAX_LINE = 2**20
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -65,8 +65,8 @@ def _records(lines: list[str]) -> list[str]:
 class Text(Grid):
     @staticmethod
     def check_size(size: int) -> None:
-        if size > MOST_TEXT_BYTES:
-            raise ValueError(f"the limit for text is {MOST_TEXT_BYTES >> 30} GiB; use a binary format")
+        if size > MAX_TEXT_BYTES:
+            raise ValueError(f"the limit for text is {MAX_TEXT_BYTES >> 30} GiB; use a binary format")
 
     def __init__(self, source: str, data: bytes, header: int | None, decimal: str | None) -> None:
         self.check_size(len(data))
@@ -76,8 +76,8 @@ class Text(Grid):
             raise ValueError("this is not text, and its suffix names no binary format that is supported")
         self.newline = "\r\n" if "\r\n" in text else "\n"
         lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).split("\n")
-        if max(map(len, lines)) > MOST_LINE:
-            raise ValueError(f"a line is longer than the limit of {MOST_LINE:,} characters")
+        if max(map(len, lines)) > MAX_LINE:
+            raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
         lines = _records(lines) if '"' in text else lines
         self.separator = _separator(list(islice((line for line in lines if not NO_ROW.match(line)), SURVEYED)))
         rows = list(islice(self._rows(lines, header), SURVEYED))

@@ -16,7 +16,7 @@ from sigmafree.io.cells import Notation
 from sigmafree.io.grid import SURVEYED, Grid, Row, trimmed
 from sigmafree.io.table import Labels, Mask
 
-MOST_UNPACKED_BYTES, MOST_CELLS, MOST_SHEET_ROWS = 2**30, 20_000_000, 2**20
+MAX_UNPACKED_BYTES, MAX_CELLS, MAX_SHEET_ROWS = 2**30, 20_000_000, 2**20
 
 
 def _plain(value: Any) -> float | str:
@@ -28,8 +28,8 @@ def _filled_rows(sheet: Any) -> dict[int, Sequence[Any]]:
     rows, cells = {}, 0
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells += len(row)
-        if cells > MOST_CELLS or number > MOST_SHEET_ROWS:
-            raise ValueError(f"the limit for a sheet is {MOST_CELLS:,} cells in {MOST_SHEET_ROWS:,} rows")
+        if cells > MAX_CELLS or number > MAX_SHEET_ROWS:
+            raise ValueError(f"the limit for a sheet is {MAX_CELLS:,} cells in {MAX_SHEET_ROWS:,} rows")
         if any(str(cell.value).strip() for cell in row if cell.value is not None):
             rows[number] = row
     return rows
@@ -60,8 +60,8 @@ class Workbook(Grid):
     def __init__(self, path: Path, header: int | None, decimal: str | None, sheet: str | None) -> None:
         openpyxl, self.source = require("openpyxl", "files"), str(path)
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
-                raise ValueError(f"it unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GiB")
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
         with (
             warnings.catch_warnings(action="ignore", category=UserWarning),  # Of styles and extensions.
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,

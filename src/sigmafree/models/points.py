@@ -27,8 +27,8 @@ def point_at(lanes: Any, j: int) -> Triple:
 
 
 def shape_spec(noun: str, kernels: Kernels, encode: Any, decode: Any, dim: int, **facts: Any) -> ModelSpec:
-    table = {"columns": 3, "sides": (Side(0, dim, Scaling.OWN),)}
-    return ModelSpec(noun, kernels, encode, decode, spatially_local=True, difference=difference, **table | facts)
+    sides = (Side(0, dim, Scaling.OWN),)
+    return ModelSpec(noun, kernels, encode, decode, 3, sides, spatially_local=True, difference=difference, **facts)
 
 
 def in_three(vector: ArrayLike) -> Vector:

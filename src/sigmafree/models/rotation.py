@@ -70,5 +70,12 @@ class Rotation(Model):
         """3D points from the first camera's frame into the second's."""
         return as_rows(points, "points", (3,)) @ self.R.T
 
+    def transfer(self, pixels: ArrayLike) -> Array:
+        """Pixels from the first image into the second."""
+        if self.camera1 is None or self.camera2 is None:
+            raise ValueError("this rotation has no cameras")
+        rays = self.camera1.normalise(pixels)
+        return self.camera2.project(self.apply(np.c_[rays, np.ones(len(rays))]))
+
     def inverse(self) -> "Rotation":
         return Rotation(self.R.T, self.camera2, self.camera1)

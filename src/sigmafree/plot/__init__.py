@@ -10,13 +10,10 @@ import numpy as np
 from sigmafree.checks import as_real, as_rows, require_length
 from sigmafree.extras import require
 from sigmafree.io.atomic import replacing
-from sigmafree.models.absolute_pose import AbsolutePose
-from sigmafree.models.linear import Linear
 from sigmafree.plot.matches import draw_matches, draw_reprojection
 from sigmafree.plot.residuals import draw_residuals
 from sigmafree.plot.scene import Scene
 from sigmafree.plot.shapes import draw_points, draw_regression
-from sigmafree.result import Fit
 
 FORMATS = ".png", ".jpg", ".jpeg", ".pdf", ".svg"
 # Names from files are shown as they are, never read as mathematics.
@@ -36,10 +33,10 @@ def _blocks(arrays: Sequence[Any], rows: int | None) -> list[Any]:
 
 
 def _draw_data(figure: Any, place: Any, scene: Scene, images: Sequence[Any] | None) -> None:
-    widths, model = [block.shape[1] for block in scene.blocks], next(iter(scene.models), None)
-    if isinstance(model, Linear) or widths[1:] == [1]:
+    widths = [block.shape[1] for block in scene.blocks]
+    if widths[1:] == [1]:
         draw_regression(figure.add_subplot(place), scene)
-    elif isinstance(model, AbsolutePose):
+    elif scene.roles == ("pixels", "points"):
         draw_reprojection(figure.add_subplot(place), scene)
     elif widths == [2, 2]:
         draw_matches(figure, place, scene, images and [as_real(image, "images") for image in images])
@@ -48,7 +45,7 @@ def _draw_data(figure: Any, place: Any, scene: Scene, images: Sequence[Any] | No
         draw_points(figure.add_subplot(place, **solid), scene)
 
 
-def _title(fits: list[Fit]) -> str:
+def _title(fits: list[Any]) -> str:
     if len(fits) != 1:
         return f"{len(fits)} structures"
     (fit,) = fits
@@ -57,7 +54,7 @@ def _title(fits: list[Fit]) -> str:
 
 
 def plot_fit(
-    fit: Fit | Sequence[Fit],
+    fit: Any,
     *arrays: Any,
     images: Sequence[Any] | None = None,
     names: Sequence[str] | None = None,
@@ -76,7 +73,7 @@ def plot_fit(
     figure
         A figure to draw in. By default pyplot makes one.
     """
-    fits = [fit] if isinstance(fit, Fit) else list(fit)
+    fits = [fit] if hasattr(fit, "status") else list(fit)
     arrays = arrays or tuple(getattr(fits[0], "data", None) or () if fits else ())
     blocks = _blocks(arrays, len(fits[0].inliers) if fits else None)
     scene = Scene([each for each in fits if each.model is not None], blocks, names)
@@ -99,7 +96,7 @@ def check_format(path: Path) -> None:
         raise ValueError(f"{path}: a picture's name must end in {', '.join(FORMATS)}")
 
 
-def save_plot(path: Path, fit: Fit | Sequence[Fit], *arrays: Any, **options: Any) -> None:
+def save_plot(path: Path, fit: Any, *arrays: Any, **options: Any) -> None:
     """`plot_fit` into a file, with no window."""
     figure = plot_fit(fit, *arrays, figure=require("matplotlib.figure", "plot").Figure(), **options)
     with replacing(path) as stream:

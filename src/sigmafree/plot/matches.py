@@ -6,31 +6,22 @@ from typing import Any
 import numpy as np
 
 from sigmafree.jit.arrays import Array
-from sigmafree.models.fundamental import Fundamental
-from sigmafree.models.homography import Homography
-from sigmafree.models.relative_pose import RelativePose
-from sigmafree.models.similarity import Similarity
+from sigmafree.models.base import Model
 from sigmafree.plot.scene import CUT, MODEL, OUTLIER, Scene, thinned
 
 EPIPOLAR_LINES = 8
 
 
-def _fundamental(model: Any) -> Array | None:
-    """For a lens that distorts, epipolar lines are not straight, and none are drawn."""
-    if isinstance(model, RelativePose) and model.camera1 and model.camera2:
-        straight = not (model.camera1.distorts or model.camera2.distorts)
-        return np.linalg.inv(model.camera2.K).T @ model.essential @ np.linalg.inv(model.camera1.K) if straight else None
-    return model.matrix if isinstance(model, Fundamental) else None
-
-
 def _draw_model(panels: Sequence[Any], model: Any, inliers: Sequence[Array], colour: str) -> None:
     """A transform as a box and its image; epipolar geometry as pairs of lines."""
-    if isinstance(model, Homography | Similarity):
+    if not isinstance(model, Model):
+        return
+    if transfer := getattr(model, "transfer", None) or (not model.cameras and getattr(model, "apply", None)):
         (left, top), (right, bottom) = inliers[0].min(0), inliers[0].max(0)
         box = np.array([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)])
-        for axes, corners in zip(panels, (box, model.apply(box)), strict=True):
+        for axes, corners in zip(panels, (box, transfer(box)), strict=True):
             axes.plot(*corners.T, color=colour, linewidth=1.5)
-    elif (F := _fundamental(model)) is not None:
+    elif (F := model.pixel_fundamental()) is not None:
         spread = np.argsort(inliers[0][:, 1])[np.linspace(0, len(inliers[0]) - 1, EPIPOLAR_LINES).astype(int)]
         for axes, matrix, here, there in zip(panels, (F, F.T), inliers, inliers[::-1], strict=True):
             for point, (a, b, c) in zip(here[spread], np.c_[there, np.ones(len(there))][spread] @ matrix, strict=True):

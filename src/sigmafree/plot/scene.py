@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sigmafree.jit.arrays import Array
-from sigmafree.result import Fit
+from sigmafree.models.base import Model
 
 # Okabe and Ito's colours, which colour-blind readers tell apart.
 COLOURS = "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#7A4FA3", "#8C6D31"
@@ -23,9 +23,11 @@ def thinned(rows: Array, most: int) -> Array:
 
 
 class Scene:
-    def __init__(self, fits: list[Fit], blocks: list[Array], names: Sequence[str] | None) -> None:
+    def __init__(self, fits: list[Any], blocks: list[Array], names: Sequence[str] | None) -> None:
         self.fits, self.blocks, self.names = fits, blocks, names
         self.models = [fit.model for fit in fits]
+        inputs = self.models[0].inputs if self.models and isinstance(self.models[0], Model) else ()
+        self.roles = tuple(each.role for each in inputs if not each.optional)  # A user's model declares none.
         finite = np.logical_and.reduce([np.isfinite(block).all(1) for block in blocks])
         self.drawn = thinned(np.flatnonzero(finite), MAX_DRAWN)
         self.members = [self.drawn[fit.inliers[self.drawn]] for fit in fits]

@@ -20,8 +20,8 @@ from sigmafree.samplers.base import Draws, Sampler, SearchView, draw_distinct
 POOLS = 4  # Pools of the likeliest rows take turns. The first holds them all, each next half the mass.
 MIN_POOL = 4  # In samples.
 ENTRIES = 4  # In the sampling table, for a row of average mass.
-# The most that stopping credits a pool, as a multiple of the first pool's chance. A high_leverage model has many optima, and
-# not every clean sample leads to the best.
+# The most that stopping credits a pool, as a multiple of the first pool's chance. A model of high leverage has many
+# optima, and not every clean sample leads to the best.
 CREDIT, HIGH_LEVERAGE_CREDIT = 4.0, 0.5
 NO_ROWS = np.empty(0, np.int64)
 

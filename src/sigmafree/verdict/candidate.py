@@ -29,6 +29,14 @@ class Candidate(NamedTuple):
     def members(self) -> Indices:
         return self.inliers.nonzero()[0]
 
+    def mass_of(self, rows: Mask) -> float:
+        """In proportion to how many of them are inliers of any structure, by their priors."""
+        return float(self.data.masses @ rows)
+
+    @property
+    def support(self) -> float:
+        return self.mass_of(self.inliers)
+
     @property
     def core_cut(self) -> float:
         """The cut without the tails, for tests that take the noise as Gaussian."""

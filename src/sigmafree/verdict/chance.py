@@ -81,11 +81,11 @@ def significance(
 
 
 def explains_spread(data: Data, vector: Vector, unrelated: Matrix) -> bool:
-    """The F test, for noise too wide to show as a band: whether the rows lie far nearer the model than unrelated ones."""
+    """The F test, for noise too wide to show as a band: are the rows far nearer the model than unrelated ones?"""
     geometry, own = data.geometry, data.squares(vector)
     null = squares_of(geometry, vector, unrelated)
     null, freedom = null[null < math.inf], data.length * geometry.dim - geometry.dof
-    if freedom < 1 or not len(null) or not own.sum() < math.inf:
+    if freedom < 1 or not null.any() or not own.sum() < math.inf:
         return False
     ratio = own.sum() / freedom / (null.mean() / geometry.dim)
     return bool(

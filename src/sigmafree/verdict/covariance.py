@@ -119,7 +119,7 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     factors = robust * priors / np.sqrt(counts)
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
-    first, centre, radius = places_of(data.spec, data.frame)
+    first, centre, radius, _ = places_of(data.spec, data.frame)
     measured = _with_shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None])
     # A few rows measure each direction's pull badly, so they lean on the variance that all directions share.
     variance = (

@@ -27,7 +27,7 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     """
     rows = wide.members
     gains = _log_densities(tight, rows) - _log_densities(wide, rows)
-    mixed = np.logaddexp(np.log(SHARES) + gains, np.log1p(-SHARES)).sum(1).max()
+    mixed = np.logaddexp(np.log(SHARES) + gains, np.log1p(-SHARES)).dot(wide.data.rows.weights[rows]).max()
     return float(mixed + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale))
 
 
@@ -39,12 +39,11 @@ def largest_square(candidate: Candidate) -> float:
 def lead_over(candidate: Candidate, rival_squares: Vector) -> float:
     """How much better it fits than a rival, in standard deviations of what noise alone would give.
 
-    With few rows the noise is itself uncertain, so the lead is read as Student's t.
+    The rival's squares are standardised. With few rows the noise is itself uncertain, so the lead is read as a t.
     """
     noise, length = candidate.noise, candidate.data.length
     limit = largest_square(candidate)
-    theirs = rival_squares * candidate.rows.precisions[:length]
-    gains = (np.fmin(theirs, limit) - np.fmin(candidate.squares, limit)) * candidate.data.rows.weights[:length]
+    gains = (np.fmin(rival_squares, limit) - np.fmin(candidate.squares, limit)) * candidate.data.rows.weights[:length]
     gain, size = gains.sum() / noise.sigma**2, np.abs(gains).sum() / noise.sigma**2
     if not (gain and noise.freedom < math.inf):
         return 0.0

@@ -21,6 +21,7 @@ OFFSET, LOWEST, HIGHEST, SLOPES = range(4)  # Places in a field's vector.
 ENTERS, MOVES = 4.0, 2.0  # Standard deviations. Under even noise, about one fit in 200 gets a field.
 SQUASH = 3.0  # Radii at which a covariate is half saturated, so that a far row cannot decide its slope.
 ROBUST_TAILS = 0.25
+MIN_UNEVENNESS = 0.15  # The least standard deviation of the log scale that is worth a field.
 MAX_STEPS = 10
 
 
@@ -30,11 +31,12 @@ class Places(NamedTuple):
     first: int
     centre: Vector
     radius: Vector
+    blur: float  # How far a residual of 1 moves a row along them, in radii: for a shape, they hold the noise too.
 
 
 def places_of(spec: ModelSpec, frame: Frame) -> Places:
     first, stop = spec.place or spec.sides[0][:2]
-    return Places(first, frame.centre[first:stop], frame.radius[first:stop])
+    return Places(first, frame.centre[first:stop], frame.radius[first:stop], (len(spec.sides) == 1) / frame.extent)
 
 
 @inlined
@@ -107,36 +109,43 @@ def fit_field(
 ) -> bool:
     """Move `field` and `precisions` by Fisher scoring, one covariate at a time. Returns whether they moved.
 
-    `squares` are not standardised. `work` has two lines as long as they are.
+    `squares` are not standardised. `work` has two lines as long as they are. The inliers stay those of `noise`: were
+    they to follow the field, any clutter beside the structure would pass for a noisier part of it.
     """
     members, scores, factors = packs(work[0]), packs(work[1]), packs(precisions)
-    scale, tails, moved = noise.scale, maximum(noise.tails, ROBUST_TAILS), False
+    weight = spread = splat(0.0)
+    for j in range(len(members)):
+        square = packs(squares)[j] * factors[j]
+        inside = falloff(square * (1.0 / noise.scale**2), splat(noise.tails), dim)
+        members[j] = where(square < noise.cut**2, packs(counts)[j] * inside / (inside + noise.odds), 0.0)
+        weight, spread = weight + members[j], spread + where(members[j] > 0.0, members[j] * packs(squares)[j], 0.0)
+    support, scale, tails, moved = total(weight), noise.scale, maximum(noise.tails, ROBUST_TAILS), False
+    # A covariate that varies little more than the residuals do may be the residual itself.
+    least_variance = maximum(total(spread) / support * (3.0 * places.blur / SQUASH) ** 2, 1e-9)
     information = 2.0 * dim * (1.0 + tails * dim) / (1.0 + tails * (dim + 2))
     for _ in range(MAX_STEPS):
-        weight = pull = spread = splat(0.0)
+        pull = spread = splat(0.0)
         for j in range(len(members)):
             x = minimum(packs(squares)[j] * factors[j] * (1.0 / (scale * scale)), 1e6)
-            inside = falloff(x, splat(noise.tails), dim)
-            members[j] = where(
-                x * scale * scale < (2.0 * noise.cut) ** 2, packs(counts)[j] * inside / (inside + noise.odds), 0.0
-            )
             score = x * (1.0 + tails * dim) / (1.0 + tails * x) - dim
             scores[j] = members[j] * score
-            weight, pull, spread = weight + members[j], pull + scores[j], spread + scores[j] * score
-        support, mean = total(weight), total(pull) / total(weight)
+            pull, spread = pull + scores[j], spread + scores[j] * score
+        mean = total(pull) / support
         variance = maximum(total(spread) / support - mean * mean, 0.25 * information)
         best, clearest, step, middle = -1, 1.0, 0.0, 0.0
         for k in range(len(field) - SLOPES):
             first = second = product = splat(0.0)
             for j in range(len(members)):
                 u = _covariate(places, values, k, j)
-                first, second, product = first + members[j] * u, second + members[j] * u * u, product + scores[j] * u
+                first, second = first + members[j] * u, second + members[j] * u * u
+                product += scores[j] * u
             slope, squared = total(product) - mean * total(first), total(second) - total(first) ** 2 / support
             clarity = abs(slope) / math.sqrt(variance * squared) / (MOVES if field[SLOPES + k] else ENTERS)
-            if squared > 1e-9 * support and clarity > clearest:
-                longest = 0.7 * math.sqrt(support / squared)  # A factor of two in noise for a standard deviation.
+            size = slope / (information * math.sqrt(squared * support))  # In the log scale's standard deviation.
+            worthwhile = abs(size) > (0.3 * MIN_UNEVENNESS if field[HIGHEST] else MIN_UNEVENNESS)
+            if squared > least_variance * support and worthwhile and clarity > clearest:
                 best, clearest, middle = k, clarity, total(first) / support
-                step = maximum(minimum(slope / (information * squared), longest), -longest)
+                step = maximum(minimum(size, 0.7), -0.7) * math.sqrt(support / squared)
         if best < 0:
             break
         field[SLOPES + best] += step

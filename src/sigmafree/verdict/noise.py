@@ -1,8 +1,8 @@
 """A structure's noise among outliers: Student's t over a flat background, fitted by expectation-maximisation.
 
 Only the rows near the model take part: those short of the next population, which shows as a rise in the histogram of
-log residuals. The fit runs on that histogram, so it costs the same for any number of rows, and eight hypotheses run side
-by side in lanes.
+log residuals. The fit runs on that histogram, so it costs the same for any number of rows, and eight hypotheses run
+side by side in lanes.
 """
 
 import math
@@ -31,7 +31,16 @@ from sigmafree.jit.lanes import (
 
 # Four bins to each doubling of the residual, from 1/256 of the noise to 32 times it.
 BIN_SHIFT, OCTAVE, BINS_BELOW, BINS = 51, 4, 32, 52
-TAILS = 0.0, 1 / 6, 1 / 3, 2 / 3  # One over the degrees of freedom. The last suits SIFT's keypoints.
+TAILS = (
+    0.0,
+    1 / 4,
+    1 / 2,
+    1.0,
+    0.0,
+    1 / 8,
+    1 / 3,
+    2 / 3,
+)  # One over the degrees of freedom. The last suits SIFT's keypoints.
 CORE = 7.0  # Sigmas beyond the mode that always take part: room to measure the background beside Gaussian noise.
 MAX_CUT = 16.0  # In typical residuals. Tails reach no further, or blunders would pass for them.
 RISE = 3.0  # Standard deviations by which a rise is real.
@@ -113,13 +122,21 @@ def _next_population(sizes: Vector) -> int:
 
 @helper
 def _likeliest(
-    sizes: Vector, means: Vector, dim: int, dof: int, start: float, median: float, least: float, most: float
+    sizes: Vector,
+    means: Vector,
+    total: float,
+    dim: int,
+    dof: int,
+    start: float,
+    median: float,
+    least: float,
+    most: float,
 ) -> Noise:
     """From the filled bins, whose mean squares rise. The other arguments are variances."""
     values, rows, core = stack_floats(3, WIDTH), 0.0, (CORE + math.sqrt(dim)) ** 2
     for k in range(WIDTH):
         # Rounding that shows in the residuals hides the shape of the noise.
-        values[0, k] = TAILS[k % 4] if 16.0 * least < start else 0.0
+        values[0, k] = TAILS[k] if 16.0 * least < start else 0.0
         values[1, k] = math.exp(
             log_peak(values[0, k], dim) + (1.0 - 0.5 * dim) * math.log(2.0) - math.lgamma(0.5 * dim)
         )
@@ -150,7 +167,9 @@ def _likeliest(
         variance = maximum(minimum(variance * spread / maximum(support * dim - dof, 0.5), most), least)
         if step > 2 and not bits((abs(variance - last) > 0.005 * last) | (moved > 0.1 + 0.02 * outliers)):
             break
-    likelihood -= SURPRISE * (where(tails > 0.0, 1.0, 0.0) + minimum(outliers, 1.0))
+    # Rows that come with outliers usually have long tails too.
+    doubt = 1.0 - 0.8 * minimum(10.0 * (1.0 - lane(support, 0) / total), 1.0)
+    likelihood -= SURPRISE * (where(tails > 0.0, doubt, 0.0) + minimum(outliers, 1.0))
     # Rows that the model can fit exactly say nothing of the noise.
     likelihood = where(support * dim - dof > 0.9, likelihood, -math.inf)
     best = 0
@@ -191,7 +210,9 @@ def _with_cut(found: Noise, dim: int, farthest: float) -> Noise:
 def fit_noise(squares: Vector, counts: Vector, dim: int, dof: int, scale: float, least: float, most: float) -> Noise:
     """From a rough `scale`. Each row stands for `counts` of them. Rounding alone would give a sigma of `least`."""
     sizes, sums = stack_floats(56), stack_floats(56)
-    scale = maximum(scale, least)
+    scale, total = maximum(scale, least), 0.0
+    for i in range(len(counts)):
+        total += counts[i]
     for _ in range(8):
         variance = scale * scale
         first = (float_bits(variance * dim) >> BIN_SHIFT) - BINS_BELOW
@@ -211,7 +232,15 @@ def fit_noise(squares: Vector, counts: Vector, dim: int, dof: int, scale: float,
             median = sums[place] / (dim - 0.55) if below > 0.0 else median
             below -= sizes[place]
         found = _likeliest(
-            sizes[:filled], sums[:filled], dim, dof, variance, median, least * least, maximum(most, 2.0 * least) ** 2
+            sizes[:filled],
+            sums[:filled],
+            total,
+            dim,
+            dof,
+            variance,
+            median,
+            least * least,
+            maximum(most, 2.0 * least) ** 2,
         )
         if found.freedom == math.inf:
             return found

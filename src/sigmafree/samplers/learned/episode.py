@@ -63,7 +63,7 @@ class Episode:
         self.memory = np.zeros((task.rows.length, MEMORY), np.float32)
         self.times, self.sets = np.zeros(task.rows.length), 0
 
-    def retract(self, sets: IndexMatrix) -> Vector:
+    def step(self, sets: IndexMatrix) -> Vector:
         """Try the sets, and return their scores."""
         values, squares, cut = _try_sets.run(self.task, sets)
         self.times += np.bincount(sets.ravel(), minlength=len(self.times))
