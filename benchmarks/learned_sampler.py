@@ -47,6 +47,11 @@ def print_head(*cells):
     print("|" + "---|" * len(cells))
 
 
+def with_prior(sampler):
+    """Each method whole: only Guided gets the default prior, and only Learned has one of its own."""
+    return {"sampler": sampler, "prior": None if isinstance(sampler, Guided) else sampler.prior or sf.priors.Equal()}
+
+
 def line_problem(rng, outliers, band):
     """100 points in a 10 x 10 square, and the direction of the line that crosses its middle part."""
     centre, angle, count = rng.uniform(2.5, 7.5, 2), rng.uniform(0, np.pi), round(100 * (1 - outliers))
@@ -61,7 +66,7 @@ def line_accuracy(sampler, outliers, seed, arguments):
     rng, errors = np.random.default_rng([seed, round(100 * outliers)]), []
     for number in range(arguments.count):
         points, direction = line_problem(rng, outliers, arguments.band)
-        fit = sf.fit_line(points, sampler=sampler, seed=number, **plain(arguments.band, 150))
+        fit = sf.fit_line(points, **with_prior(sampler), seed=number, **plain(arguments.band, 150))
         angle = metrics.translation_error(fit.model.direction, direction)
         errors.append(min(angle, 180 - angle))
     return metrics.maa(errors, np.linspace(0.05, 0.5, 10))
@@ -107,7 +112,7 @@ def pose_accuracy(pairs, sampler, quality, seed):
     errors = []
     for p in pairs:
         best = np.argsort(-p["quality"], kind="stable")[:150]
-        options = plain(4.0, 1000) | {"sampler": sampler, "quality": p["quality"][best] if quality else None}
+        options = plain(4.0, 1000) | with_prior(sampler) | {"quality": p["quality"][best] if quality else None}
         model = sf.fit_fundamental(p["x1"][best], p["x2"][best], solver="8-point", seed=seed, **options).model
         truth = p["K1"], p["K2"], p["R"], p["t"]
         errors.append((np.inf, np.inf) if model is None else metrics.fundamental_pose_errors(model.matrix, *truth))
@@ -140,7 +145,7 @@ def frontier(task, real, sampler, quality, budgets, seeds):
         errors, spent = np.empty((seeds, len(real))), 0.0
         for seed, number in np.ndindex(errors.shape):
             p = real[number]
-            options = {"sampler": sampler, "quality": p.get("quality") if quality else None, "max_iterations": budget}
+            options = with_prior(sampler) | {"quality": p.get("quality") if quality else None, "max_iterations": budget}
             fit, ms = timed(call, *(p[name] for name in problems.INPUTS[task]), seed=seed, **options)
             errors[seed, number], spent = problems.error(task, problems.answer_of(fit.model), p), spent + ms
         times.append(spent / errors.size)

@@ -10,6 +10,7 @@ from benchmarks.papers.compare import compare
 from benchmarks.papers.study import TITLES, TRUE_WITHIN, Study, distinct, parser_for, true_residuals, with_rows
 from benchmarks.papers.whole_fits import whole_fits
 from sigmafree.samplers import Uniform
+from sigmafree.samplers.base import Draws
 
 TASK, ROWS = "homography", 250
 FALSE_BEYOND = 10.0  # Pixels. Nearer matches may be true ones under a coarse truth.
@@ -22,10 +23,10 @@ class Tipped(Uniform):
 
     inliers: int
 
-    def drawing(self, problem, working, order, masses):
-        true = working.chosen[order] < self.inliers
-        table = np.repeat(np.arange(len(order)), np.where(true, np.count_nonzero(~true) // self.inliers, 1))
-        return super().drawing(problem, working, order, masses)._replace(table=table)
+    def draws(self, data, search):
+        true = data.source < self.inliers
+        table = np.repeat(np.arange(data.length), np.where(true, np.count_nonzero(~true) // self.inliers, 1))
+        return Draws(super().draws(data, search).drawing._replace(table=table))
 
 
 def thinned(pairs, inliers, count, rng):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import sigmafree as sf
-from sigmafree.learned import guide, policy
 from sigmafree.learned.scenes import two_views
 from sigmafree.samplers import Learned, Uniform
+from sigmafree.samplers.learned import guide, policy
 
 POLICIES = Path(policy.__file__).parent / "policies"
 PLAIN = {"refine": "none", "verdict": False, "confidence": 1}
@@ -123,8 +123,8 @@ def test_a_seed_repeats_a_fit_even_through_a_pickle():
 
 
 def test_a_fit_leaves_nothing_for_the_garbage_collector(monkeypatch):
-    guides, for_run = weakref.WeakSet(), Learned.for_run
-    monkeypatch.setattr(Learned, "for_run", lambda *given: guides.add(made := for_run(*given)) or made)
+    guides, draws = weakref.WeakSet(), Learned.draws
+    monkeypatch.setattr(Learned, "draws", lambda *given: guides.add((made := draws(*given)).owner) or made)
     gc.disable()
     try:
         assert sf.fit_line(line(0), sampler=Learned())

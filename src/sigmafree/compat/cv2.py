@@ -99,7 +99,7 @@ def _options(target: Array, method: Any, threshold: Any, iterations: Any, confid
     if method not in METHODS:
         raise ValueError(f"method must be one of OpenCV's flags, such as RANSAC, not {method!r}")
     if _takes_all(target, method, threshold):
-        return ransac_1981(_reach(target), 0)
+        return dict(ransac_1981(_reach(target), 0))
     if method in BEST_FIRST:
         options["quality"] = -np.arange(len(target))
     if threshold is not None and threshold > 0 and method != LMEDS:

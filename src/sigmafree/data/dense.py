@@ -39,7 +39,7 @@ def _densest(probes: Matrix, first: int, stop: int, count: int) -> int:
 
 
 @stage
-def _dense_rows(values: Matrix, n: int, sides: IndexMatrix, own: int, centre: Vector) -> Indices:
+def _dense_rows(values: Matrix, n: int, sides: IndexMatrix, own: int, centre: Vector) -> tuple[Indices, bool]:
     count, rows = min(n, PROBES), np.empty(n, np.int64)
     probes, factors, squares = np.empty((len(values), PROBES)), np.empty(len(values)), np.empty(count)
     fill(factors, 0.0)
@@ -63,12 +63,12 @@ def _dense_rows(values: Matrix, n: int, sides: IndexMatrix, own: int, centre: Ve
             rows[found] = i
             found += square < 4.0
         if 0 < found < n:
-            return rows[:found]
-    return rows[:0]
+            return rows[:found], stop - first == len(values)
+    return rows[:0], False
 
 
-def dense_rows(data: Data) -> Indices:
-    """Those that lie close together in all their columns, or on the side of the residuals. Usually there are none."""
+def dense_rows(data: Data) -> tuple[Indices, bool]:
+    """Those that lie close together, usually none; and whether they do in all columns, or only on the residuals' side."""
     sides = data.spec.sides
     return _dense_rows.run(
         data.rows.values, data.length, side_table(sides), data.spec.residual_side % len(sides), data.frame.centre

@@ -106,7 +106,7 @@ def polish(data: Data, vector: Vector, start: Start) -> Candidate:
         Loss(*numbers[7:]),
         Rows(data.rows.values, weights, precisions, data.length),
     )
-    inliers = squares <= noise.cut**2
+    inliers = squares <= noise.cut * noise.cut
     return Candidate(
         data,
         vector,

@@ -38,7 +38,10 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
 
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
-    if not task.refines or task.options.max_iterations == 0 or not len(dense := dense_rows(data)):
+    if not task.refines or task.options.max_iterations == 0:
+        return whole
+    dense, clumped = dense_rows(data)
+    if not len(dense):
         return whole
     rest, zoomed = np.delete(np.arange(data.length), dense), centred_on(task, data, dense)
     inner, outer = (
@@ -48,7 +51,7 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
     size = 0
     if whole is not None and whole.standing == 2:
         # A clump with no structure of its own is one observation, repeated.
-        size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner else 1)
+        size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner or not clumped else 1)
     if inner is not None:
         inner = assess(task, polished(task, zoomed, inner.candidate.vector, inner.candidate.noise.scale))
     best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)

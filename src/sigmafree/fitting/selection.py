@@ -15,6 +15,7 @@ from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
 from sigmafree.data.working_set import Data
 from sigmafree.engine.polish import refined
+from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.search import budget_of, polished, probe
 from sigmafree.fitting.task import Task
 from sigmafree.scores.scale_free import fixed_scoring
@@ -136,7 +137,11 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if (other := _outside(task, leader, several)) is not None:
         challenger = assess(task, other)
         if _choose(leader, challenger) is challenger:
-            leader = _choose(leader, _inside(task, challenger))
+            # A loose fit within the caller's constraints may be only the edge of a structure outside them.
+            free = other._replace(data=data._replace(geometry=data.geometry._replace(admits=0)))
+            core = _inside(task, challenger._replace(candidate=free))
+            if allows(data, core.candidate.vector):
+                leader = _choose(leader, core._replace(candidate=core.candidate._replace(data=data)))
     best = leader.candidate
     if step := quantisation_step(best):
         return leader._replace(candidate=polished(task, data, best.vector, best.noise.scale, step=step))

@@ -18,7 +18,7 @@ MIN_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust on
 NUDGE = 1e-6  # In the normalised frame, where parameters are near 1.
 POOLED = 10  # Residuals for each parameter at which the sandwich and the pooled variance count alike.
 BLOCK_SPLITS, MIN_BLOCK = (5, 7), 3  # 32 blocks show errors that reach far, and 128 show weak ones that do not.
-SHARED = 3.0  # Standard deviations by which blocks must vary more than independent rows would.
+SHARED = 3.5  # Standard deviations by which blocks must vary more than independent rows would.
 
 
 @stage
@@ -81,17 +81,20 @@ def _blocks(places: Array, rows: Indices, splits: int) -> list[Indices]:
     return [block for half in np.array_split(order, 2) for block in _blocks(places, half, splits - 1)]
 
 
-def _with_shared_errors(pulls: Array, places: Array) -> Array:
-    """The pulls' covariance, summed by blocks if neighbours pull together (Liang and Zeger 1986)."""
+def _shared_errors(pulls: Array, places: Array, dim: int) -> Array:
+    """What the pulls' covariance gains when they are summed by blocks (Liang and Zeger 1986), if it clearly does."""
     alone, count = pulls @ pulls.T, pulls.shape[1]
+    strengths, directions = np.linalg.eigh(alone)
+    whiten = directions / np.sqrt(np.maximum(strengths, 1e-12 * strengths[-1]) + 1e-300)
     for splits in BLOCK_SPLITS:
-        if count >= MIN_BLOCK << splits:
-            sums = np.array([pulls[:, block].sum(1) for block in _blocks(places, np.arange(count), splits)])
-            together = sums.T @ sums * len(sums) / max(len(sums) - len(pulls), len(sums) / 2)
-            excess = np.trace(np.linalg.pinv(alone, hermitian=True) @ together) / len(pulls) - 1
-            if excess > SHARED * math.sqrt(2 / (len(sums) * len(pulls))):
-                return together
-    return alone
+        if count >= MIN_BLOCK << splits and dim << splits > 2 * len(pulls):
+            blocks = [whiten.T @ pulls[:, block] for block in _blocks(places, np.arange(count), splits)]
+            sums, kept = np.array([block.sum(1) for block in blocks]), 1 - len(pulls) / (dim << splits)
+            excess, axes = np.linalg.eigh(sums.T @ sums / kept - np.eye(len(pulls)))
+            if excess.sum() * kept > SHARED * math.sqrt(2 * sum(np.square(block @ block.T).sum() for block in blocks)):
+                root = alone @ whiten @ axes
+                return (root * np.maximum(excess, 0)) @ root.T
+    return np.zeros_like(alone)
 
 
 def _covariance(candidate: Candidate) -> Matrix | None:
@@ -120,7 +123,7 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
     first, centre, radius, _ = places_of(data.spec, data.frame)
-    measured = _with_shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None])
+    shared = _shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None], geometry.dim)
     # A few rows measure each direction's pull badly, so they lean on the variance that all directions share.
     variance = (
         np.square(residuals * robust).sum(0)
@@ -136,6 +139,4 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     bread = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, MIN_CURVATURE)) @ directions.T
     # The rows beyond the working set shrink only the errors that no neighbours share.
     independent = trust * pulls @ pulls.T + (1 - trust) * pooled
-    strengths, directions = np.linalg.eigh(measured - pulls @ pulls.T)
-    shared = (directions * np.maximum(strengths, 0)) @ directions.T
     return bread @ (independent * data.share + shared) @ bread.T

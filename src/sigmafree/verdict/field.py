@@ -36,7 +36,9 @@ class Places(NamedTuple):
 
 def places_of(spec: ModelSpec, frame: Frame) -> Places:
     first, stop = spec.place or spec.sides[0][:2]
-    return Places(first, frame.centre[first:stop], frame.radius[first:stop], (len(spec.sides) == 1) / frame.extent)
+    return Places(
+        first, frame.centre[first:stop], frame.radius[first:stop], (len(spec.sides) == 1) / frame.radius.item(first)
+    )
 
 
 @inlined

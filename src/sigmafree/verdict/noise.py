@@ -48,6 +48,7 @@ RISE = 3.0  # Standard deviations by which a rise is real.
 BLUNDERS = 0.02
 SURPRISE = 3.5  # Nats by which tails, or a background, must be likelier than none: the 1% level for one parameter.
 MAX_GROWTH = 5.0  # Of the noise, from the scale that the search saw. Beyond it the fit would be of another structure.
+SHOWS_TAILS = 400  # Inliers at which real keypoints' tails are surprising by themselves.
 MAX_STEPS = 30
 
 
@@ -167,8 +168,9 @@ def _likeliest(
         variance = maximum(minimum(variance * spread / maximum(support * dim - dof, 0.5), most), least)
         if step > 2 and not bits((abs(variance - last) > 0.005 * last) | (moved > 0.1 + 0.02 * outliers)):
             break
-    # Rows that come with outliers usually have long tails too.
-    doubt = 1.0 - 0.8 * minimum(10.0 * (1.0 - lane(support, 0) / total), 1.0)
+    # Among outliers, long tails are the rule, and a few rows cannot rule them out.
+    clean = lane(support, 0) > 0.9 * total
+    doubt = 1.0 if clean else minimum(0.1 + lane(support, 0) / SHOWS_TAILS, 1.0)
     likelihood -= SURPRISE * (where(tails > 0.0, doubt, 0.0) + minimum(outliers, 1.0))
     # Rows that the model can fit exactly say nothing of the noise.
     likelihood = where(support * dim - dof > 0.9, likelihood, -math.inf)

@@ -5,18 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.core.rows import subset
 from sigmafree.data.neighbours import FEW, neighbour_graph
 from sigmafree.jit.arrays import Array, Indices, Vector
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import significance
+from sigmafree.verdict.chance import MIN_SCRAMBLED, significance
 from sigmafree.verdict.noise import noise_of
 
 # Noise is up to four times as wide one way as the other, and epipolar lines will lie along that way.
-LOPSIDED = 6.0
+LOPSIDED = 5.2
 LENS_ERROR = 1 / 300  # In radii of the data: about what a usual lens leaves of its distortion.
 SHARED = 0.1  # Of the inliers. With the last, it best told real pairs with depth from those without.
 PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
+# Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
+TRUE_MATCHES = 0.36
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 
 
@@ -35,10 +38,11 @@ def _feet(plane: Plane, values: Array) -> Array:
 
 def _is_large(candidate: Candidate, plane: Plane, members: Indices) -> bool:
     """Whether a quarter of the inliers lie further along their epipolar lines than lopsided noise would put them."""
-    rank, freedom = min(len(members) * 3 // 4, len(members) - 3), candidate.noise.freedom
-    along = np.partition(plane.squares[members] * candidate.rows.precisions[members], rank)[rank]
+    rank, masses = len(members) * 3 // 4, candidate.data.masses[members]
     across = max(2 * np.partition(candidate.squares[members], rank)[rank], plane.noise**2)
-    return bool(along > (LOPSIDED * (1 + 4 / freedom)) ** 2 * across)
+    limit = (LOPSIDED * (1 + 4 / candidate.noise.freedom)) ** 2 * across
+    beyond = plane.squares[members] * candidate.rows.precisions[members] > limit
+    return bool(np.count_nonzero(beyond) > 2 and masses @ beyond > masses.sum() / 4)
 
 
 def _is_shared(candidate: Candidate, plane: Plane, members: Indices) -> bool:
@@ -54,22 +58,45 @@ def _is_shared(candidate: Candidate, plane: Plane, members: Indices) -> bool:
     return bool(np.count_nonzero(followed & (np.abs(offsets) > least)) >= max(SHARED * len(members), FEW))
 
 
+@np.errstate(all="ignore")
+def _turned(values: Array, plane: Plane, angles: Array | float) -> Array:
+    """Matches that leave the plane by as much as these, in other directions."""
+    foot = _feet(plane, values)
+    moved = foot + (values[2] + 1j * values[3] - foot) * np.exp(1j * angles)
+    return np.vstack((values[:2], moved.real, moved.imag, values[4:]))
+
+
+def _are_true_matches(candidate: Candidate, off: Indices, squares: Vector) -> bool:
+    """Windows and bricks are mismatched along their rows, which looks like depth. But such matches disagree with their
+    neighbours, and are a small part of all the mismatches."""
+    on, around = (off[squares < (sigmas * candidate.noise.sigma) ** 2] for sigmas in (2.5, 10))
+    belief = candidate.data.masses[on].sum() * candidate.size / (max(len(on), 1) * candidate.support)
+    return bool((belief + len(on) / len(off)) * len(on) > TRUE_MATCHES * len(around))
+
+
 def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
     """Whether the rows beyond the plane's own noise leave it along their epipolar lines more than in other ways."""
     data = candidate.data
-    cut = max(noise_of(plane.squares, 2, 8, plane.noise, data.frame.resolution).cut, 4 * plane.noise)
+    cut = max(
+        noise_of(plane.squares, 2, 8, plane.noise, data.frame.resolution).cut,
+        4 * plane.noise,
+        4 * LENS_ERROR * data.frame.extent,
+    )
     for margin in (cut, 4 * cut):
         off = (plane.squares > margin**2).nonzero()[0]
         if len(off) < 3:
             break
-        count = -(-max(len(off), 256) // WIDTH) * WIDTH
-        turned = data.rows.values.take(np.resize(off, count), axis=1)
-        foot = _feet(plane, turned)
-        with np.errstate(all="ignore"):
-            moved = foot + (turned[2] + 1j * turned[3] - foot) * np.exp(1j * GOLDEN_ANGLE * np.arange(1, count + 1))
-        turned[2], turned[3] = moved.real, moved.imag
-        if significance(data, vector, turned, off, 2).log_nfa < PARALLAX_LOG_NFA:
-            return True
+        count = -(-max(len(off), MIN_SCRAMBLED) // WIDTH) * WIDTH
+        anyhow = _turned(
+            data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
+        )
+        if significance(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
+            # Whole pixels line up as well one way as at a right angle to it.
+            across = _turned(subset(data.rows, off).values, plane, math.pi / 2)
+            if significance(data, vector, across, off, 2).log_nfa < 0 and _are_true_matches(
+                candidate, off, data.squares(vector)[off]
+            ):
+                return True
     return False
 
 
