@@ -56,7 +56,7 @@ def _polish(
     for i in range(padded):
         # The priors choose the model. In the final fit, a row's own residual says more than they do.
         rows.weights[i] = math.sqrt(math.sqrt(given.weights[i]))
-        copies[i] = 0.0 if i >= n else counts[i] if replicated else 1.0
+        copies[i] = 0.0 if not given.weights[i] else counts[i] if replicated else 1.0
     noise = gaussian(start.scale)
     for attempt in range(MAX_ROUNDS):
         squared_residuals(geometry.squared_residuals, model, geometry.constants, rows.values, 0, pack_count(n), raw)

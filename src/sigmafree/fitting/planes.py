@@ -118,8 +118,11 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
     if has_parallax(candidate, plane):
         return Depth(candidate)
     for guess in guesses if task.refines else ():
-        if allows(candidate.data, guess) and has_points_off(candidate, plane, guess):
-            return Depth(polished(task, candidate.data, guess, candidate.noise.scale))
+        # It came from two matches, and must be sharp for the others to count.
+        data, sigma = candidate.data, candidate.noise.sigma
+        sharper = refined(data.geometry, unweighted(data.rows), guess, Loss(2 * sigma, 2 * candidate.core_cut), 5)
+        if allows(data, sharper) and has_points_off(candidate, plane, sharper):
+            return Depth(polished(task, data, sharper, candidate.noise.scale))
     return Depth(candidate, plane.H)
 
 

@@ -49,7 +49,9 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         _structure_in(task, centred_on(task, data, rest).subset(rest)),
     )
     size = 0
-    if whole is not None and whole.standing == 2:
+    # A regression that shows no relation, and has the dense part within its noise, is only the outliers.
+    around = whole is not None and inner is not None and not whole.significant and whole.candidate.inliers[dense].all()
+    if whole is not None and whole.standing == 2 and not around:
         # A clump with no structure of its own is one observation, repeated.
         size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner or not clumped else 1)
     if inner is not None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
+from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import NOTHING
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
@@ -23,6 +24,7 @@ NARROW_DRAWS = 1000  # For shapes, before the half-width may grow. Set on scans 
 UNTESTED_DRAWS = 500  # A loose regression can claim every row, which alone would end the search at once.
 NARROWING_STEPS = 8
 PROBE_CONFIDENCE = 0.999
+ONLY_GUESSES = Budget(0, 1.0, True, True)
 
 
 def scoring_for(task: Task, data: Data) -> Scoring:
@@ -94,9 +96,14 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
 
 
 def probe(task: Task, data: Data, scoring: Scoring, iterations: int) -> SearchResult:
-    """A short search of some rows, on a score of our own."""
-    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, True)
+    """A short search of some rows, on a score of our own, that optimises nothing."""
+    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False)
     return run_search(data.geometry, data.rows, scoring, guided_drawing(data), budget, task.random, (), task.deadline)
+
+
+def optimised(task: Task, data: Data, scoring: Scoring, vector: Vector) -> Vector:
+    found = run_search(data.geometry, data.rows, scoring, uniform_drawing(), ONLY_GUESSES, task.random, [vector])
+    return vector if found.vector is None else found.vector
 
 
 def polished(
@@ -104,8 +111,9 @@ def polished(
 ) -> Candidate:
     """From a rough `scale` of the noise, for rows that are rounded to `step`."""
     least = max(data.frame.resolution, step / math.sqrt(12))
+    scale = min(max(scale, step, least), math.sqrt(MAX_MAGNITUDE))
     return polish(
-        data, vector, Start(max(scale, step, least), least, task.threshold / data.frame.unit, task.refines, wide)
+        data, vector, Start(scale, least, task.threshold / data.frame.unit, task.refines, wide)
     )
 
 
@@ -126,7 +134,7 @@ def reconsidered(task: Task, candidate: Candidate, guesses: Sequence[Vector]) ->
     """The candidate, unless one of the guesses scores more once it is optimised."""
     if not (guesses and task.refines):
         return candidate
-    data, budget = candidate.data, Budget(0, 1.0, True, True)
+    data, budget = candidate.data, ONLY_GUESSES
     scoring = scoring_for(task, data)
     state, parts = (
         new_state(data.geometry, scoring.width),

@@ -16,8 +16,9 @@ from sigmafree.core.rows import subset
 from sigmafree.data.working_set import Data
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.search import budget_of, polished, probe
+from sigmafree.fitting.search import budget_of, optimised, polished, probe
 from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
@@ -60,13 +61,13 @@ def _choose(leader: Finding, challenger: Finding) -> Finding:
     if shared < MOST * core.support or (tight.flat and not core.data.spec.tested_for_significance):
         own = challenger.candidate.support - shared  # Rows that fit both go to the one that was found first.
         return challenger if (challenger.standing, own) > (leader.standing, leader.candidate.support) else leader
-    if core.support < band.support - shared:
-        if not wide.standing:
-            return tight
-        if is_layer(core) or not tight.significant:
-            return wide
-    # To claim that there are outliers at all takes strong evidence. If both have them, the likelier wins.
-    wanted = -LOG_NFA_CUT if band.size >= MOST * band.data.length else 0.0
+    minority = core.support < band.support - shared
+    if minority and not wide.standing:
+        return tight
+    if minority and (is_layer(core) or not tight.significant):
+        return wide
+    # To call good rows outliers takes strong evidence, and more if they are most. Where most are, the likelier wins.
+    wanted = -LOG_NFA_CUT * (1 + minority) if 2 * band.size > band.data.length else 0.0
     if evidence_for_core(core, band) > wanted:
         return tight
     return wide if band.size > core.size else leader
@@ -86,14 +87,17 @@ def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
                 yield polished(task, data, vector, scale, wide=True)
 
 
-def _found_in(task: Task, data: Data, part: Data, scoring: Scoring, draws: int, least: float) -> Candidate | None:
-    """A structure in `part` that is unlikely to be chance and has over `least` of its rows, polished on all `data`."""
-    if part.length <= part.geometry.sample_size or (vector := probe(task, part, scoring, draws).vector) is None:
+def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0) -> tuple[Vector, float] | None:
+    """A model that is unlikely to be chance and has over `least` of the rows, and the scale of its noise."""
+    if part.length <= part.geometry.sample_size:
         return None
-    band = significance(part, vector, scrambled(part, task.random) if least else None)
-    if band.log_nfa > 0 or band.support < least * part.length:
+    vector, unrelated = probe(task, part, scoring, draws).vector, scrambled(part, task.random) if least else None
+    # Usually there is nothing, which the best sample shows before any is optimised.
+    if vector is None or significance(part, vector, unrelated).support < max(least * part.length / 2, 1):
         return None
-    return polished(task, data, vector, band.scale, wide=least > 0)
+    vector = optimised(task, part, scoring, vector)
+    band = significance(part, vector, unrelated)
+    return (vector, band.scale) if band.log_nfa < 0 and band.support >= least * part.length else None
 
 
 def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
@@ -106,7 +110,15 @@ def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     data, left = best.data, np.flatnonzero(~best.inliers)
     scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
     least = MOST * max(best.size * sound, 1) / max(len(left), 1)
-    return _found_in(task, data, data.thinned(left, PROBE_ROWS), scoring, PROBE_DRAWS, least)
+    if not (found := _found_in(task, data.thinned(left, PROBE_ROWS), scoring, PROBE_DRAWS, least)):
+        return None
+    # The leader's rows would pass for the new structure's tails.
+    weights = data.rows.weights.copy()
+    weights[best.members] = 0.0
+    other = polished(task, data._replace(rows=data.rows._replace(weights=weights)), *found, wide=True)
+    if np.count_nonzero(other.inliers & best.inliers) >= MOST * best.size:
+        return polished(task, data, other.vector, other.noise.scale, wide=True)
+    return other._replace(data=data)
 
 
 def _inside(task: Task, slab: Finding) -> Finding:
@@ -119,8 +131,10 @@ def _inside(task: Task, slab: Finding) -> Finding:
     part = part._replace(frame=data.frame._replace(extent=2.5 * sigma * math.sqrt(dim) * data.spec.area_factor))
     # What is not significant itself may be nothing but outliers, among which a structure can be rare.
     draws = PROBE_DRAWS if slab.significant else budget_of(task)
-    core = _found_in(task, data, part, fixed_scoring(0.6 * sigma, 2.5 * sigma, dim), draws, 0.0)
-    return slab if core is None or TIGHTER * core.noise.sigma > sigma else _choose(slab, assess(task, core))
+    if not (found := _found_in(task, part, fixed_scoring(0.6 * sigma, 2.5 * sigma, dim), draws)):
+        return slab
+    core = polished(task, data, *found)
+    return slab if TIGHTER * core.noise.sigma > sigma else _choose(slab, assess(task, core))
 
 
 def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:

@@ -30,8 +30,8 @@ class Candidate(NamedTuple):
         return self.inliers.nonzero()[0]
 
     def mass_of(self, rows: Mask) -> float:
-        """In proportion to how many of them are inliers of any structure, by their priors."""
-        return float(self.data.masses @ rows)
+        """Their number. Lying near an epipolar line proves little, so there each counts as its prior says."""
+        return float(self.data.masses @ rows if self.data.geometry.high_leverage else np.count_nonzero(rows))
 
     @property
     def support(self) -> float:
