@@ -6,7 +6,7 @@ from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Indices, Matrix
 from sigmafree.jit.compile import helper
 from sigmafree.jit.lanes import float_bits
-from sigmafree.jit.random import mix
+from sigmafree.jit.random import GOLDEN, mix
 
 
 @helper
@@ -20,8 +20,9 @@ def label_equal(columns: Matrix, chosen: Indices, slots: Indices, first: Indices
         key = np.uint64(0)
         for column in range(len(columns)):
             value = columns[column, chosen[i]]
-            key = mix(key + np.uint64(float_bits(value) if value else 0))  # Zero has two signs.
-        first[i] = np.int64(key >> np.uint64(1)) & (len(slots) - 1)
+            word = np.uint64(float_bits(value) if value else 0)  # Zero has two signs.
+            key = (key + (word ^ (word >> np.uint64(32)))) * GOLDEN
+        first[i] = np.int64(mix(key) >> np.uint64(1)) & (len(slots) - 1)
     for i in range(len(chosen)):
         slot = first[i]
         while slots[slot] >= 0:

@@ -88,9 +88,11 @@ def _graph(
         fill(points[c], math.nan)
         for i in range(n):
             points[c, window + i] = source[curve[i]] * factor
-    # With its sizes known, the usual case stays in registers.
+    # With its sizes known, the usual cases stay in registers.
     if count == FEW and split == 2 and len(columns) == 4:
         _link(points, 2, 4, FEW, window, curve, graph)
+    elif count == FEW and split == 2 and len(columns) == 5:
+        _link(points, 2, 5, FEW, window, curve, graph)
     else:
         _link(points, split, len(columns), count, window, curve, graph)
     return graph

@@ -91,12 +91,12 @@ def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float
     """A model that is unlikely to be chance and has over `least` of the rows, and the scale of its noise."""
     if part.length <= part.geometry.sample_size:
         return None
-    vector, unrelated = probe(task, part, scoring, draws).vector, scrambled(part, task.random) if least else None
+    vector = probe(task, part, scoring, draws).vector
     # Usually there is nothing, which the best sample shows before any is optimised.
-    if vector is None or significance(part, vector, unrelated).support < max(least * part.length / 2, 1):
+    if vector is None or significance(part, vector, None).support < max(least * part.length / 2, 1):
         return None
     vector = optimised(task, part, scoring, vector)
-    band = significance(part, vector, unrelated)
+    band = significance(part, vector, scrambled(part, task.random) if least else None)
     return (vector, band.scale) if band.log_nfa < 0 and band.support >= least * part.length else None
 
 
@@ -110,12 +110,19 @@ def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     data, left = best.data, np.flatnonzero(~best.inliers)
     scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
     least = MOST * max(best.size * sound, 1) / max(len(left), 1)
-    if not (found := _found_in(task, data.thinned(left, PROBE_ROWS), scoring, PROBE_DRAWS, least)):
+    part, draws = data.thinned(left, PROBE_ROWS // 2), min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    if not (found := _found_in(task, part, scoring, draws, least)):
+        return None
+    # It may be a slab around smaller structures, or the edge of one that the caller's constraints rule out.
+    free = part._replace(geometry=part.geometry._replace(admits=0))
+    slab = polished(task, part, *found, wide=True)
+    rough = _inside(task, Finding(slab._replace(data=free), True, None)).candidate
+    if rough.size < least * part.length or not allows(data, rough.vector):
         return None
     # The leader's rows would pass for the new structure's tails.
     weights = data.rows.weights.copy()
     weights[best.members] = 0.0
-    other = polished(task, data._replace(rows=data.rows._replace(weights=weights)), *found, wide=True)
+    other = polished(task, data._replace(rows=data.rows._replace(weights=weights)), rough.vector, rough.noise.scale, wide=True)
     if np.count_nonzero(other.inliers & best.inliers) >= MOST * best.size:
         return polished(task, data, other.vector, other.noise.scale, wide=True)
     return other._replace(data=data)
@@ -149,13 +156,7 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         if leader.standing and (few or (data.spec.second is None and (whole or several))):
             leader = _inside(task, leader)
     if (other := _outside(task, leader, several)) is not None:
-        challenger = assess(task, other)
-        if _choose(leader, challenger) is challenger:
-            # A loose fit within the caller's constraints may be only the edge of a structure outside them.
-            free = other._replace(data=data._replace(geometry=data.geometry._replace(admits=0)))
-            core = _inside(task, challenger._replace(candidate=free))
-            if allows(data, core.candidate.vector):
-                leader = _choose(leader, core._replace(candidate=core.candidate._replace(data=data)))
+        leader = _choose(leader, assess(task, other))
     best = leader.candidate
     if step := quantisation_step(best):
         return leader._replace(candidate=polished(task, data, best.vector, best.noise.scale, step=step))

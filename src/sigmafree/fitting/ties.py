@@ -10,7 +10,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, solve, squared_residuals
 from sigmafree.core.loss import Loss
-from sigmafree.core.rows import subset
+from sigmafree.core.rows import squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.planes import WITNESSES, Depth
@@ -19,7 +19,7 @@ from sigmafree.fitting.selection import PROBE_DRAWS
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
-from sigmafree.jit.compile import shared, stage
+from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, minimum
 from sigmafree.samplers.base import draw_distinct
 from sigmafree.scores import Msac
@@ -33,14 +33,19 @@ DECISIVE = 1.5  # Standard deviations.
 PRIOR_WEIGHT = 1.25  # Standard deviations for one unit of log prior; set by AUC on real pairs.
 
 
-@shared
-def _apart(first: Vector, second: Vector, angular: int) -> float:
+@helper
+def _angle(first: Vector, second: Vector, angular: int) -> float:
     """About the larger of the angles between two rotations, and between any two directions that follow them."""
     turn = swing = 0.0
     for k in range(angular):
         square = (first[k] - second[k]) ** 2
         turn, swing = (turn + 0.5 * square, swing) if k < 9 else (turn, swing + square)
     return math.sqrt(max(turn, swing))
+
+
+@stage
+def _apart(first: Vector, second: Vector, angular: int) -> float:
+    return _angle(first, second, angular)
 
 
 @stage
@@ -62,7 +67,7 @@ def _distant_solutions(
         for i in range(WIDTH):
             draw_distinct(samples[0, :0], 0, rows.length, random, samples[i])
         for h in range(solve(geometry.solve, rows.values, samples, geometry.constants, work, models)):
-            if _apart(models[h], model, angular) < DIFFERENT:
+            if _angle(models[h], model, angular) < DIFFERENT:
                 continue
             squared_residuals(
                 geometry.squared_residuals, models[h], geometry.constants, rows.values, 0, padded // WIDTH, squares
@@ -73,7 +78,7 @@ def _distant_solutions(
             for k in range(RIVALS):
                 place = k if costs[k] > costs[place] else place
             for k in range(count):
-                place = k if _apart(models[h], kept[k], angular) < DIFFERENT else place
+                place = k if _angle(models[h], kept[k], angular) < DIFFERENT else place
             if cost < costs[place]:
                 copy(models[h], kept[place])
                 costs[place], count = cost, max(count, place + 1)
@@ -88,8 +93,10 @@ def _distant_optima(task: Task, candidate: Candidate) -> Iterator[Vector]:
     witnesses, limit = subset(candidate.rows, core[:: -(-len(core) // WITNESSES)]), 16 * largest_square(candidate)
     for vector in _distant_solutions.run(data.geometry, witnesses, candidate.vector, angular, limit, task.random):
         vector = refined(data.geometry, witnesses, vector, Loss(math.sqrt(limit) / 4, 2 * math.sqrt(limit)), 15)
-        if _apart(vector, candidate.vector, angular) > DIFFERENT:
-            yield vector
+        if _apart.run(vector, candidate.vector, angular) > DIFFERENT:
+            squares = squares_of(data.geometry, vector, witnesses.values) * witnesses.precisions
+            if np.count_nonzero(squares < limit / 16) >= SAME_ROWS**3 * witnesses.length:
+                yield vector
 
 
 def with_foreground(task: Task, candidate: Candidate) -> Candidate:
@@ -117,12 +124,12 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
     rivals = [(vector, 0.0, DIFFERENT) for vector in _distant_optima(task, candidate)]
     if depth.twin is not None:
         twin, log_prior = depth.twin
-        rivals = [rival for rival in rivals if _apart(rival[0], twin, angular) > DIFFERENT]
+        rivals = [rival for rival in rivals if _apart.run(rival[0], twin, angular) > DIFFERENT]
         rivals.append((twin, PRIOR_WEIGHT * log_prior, DIFFERENT_TWIN))
     leads = [(0.0, True, candidate.vector)]
     for start, prior, different in rivals:
         vector = refined(data.geometry, data.rows._replace(precisions=candidate.rows.precisions), start, loss, 10)
-        if all(_apart(vector, other, angular) > different for *_, other in leads) and allows(data, vector):
+        if all(_apart.run(vector, other, angular) > different for *_, other in leads) and allows(data, vector):
             squares = data.squares(vector) * candidate.rows.precisions[: data.length]
             same_rows = np.mean(squares[candidate.core] < loss.cut**2) >= SAME_ROWS
             leads.append((lead_over(candidate, squares) + prior, bool(same_rows), vector))

@@ -43,13 +43,14 @@ TAILS = (
 )  # One over the degrees of freedom. The last suits SIFT's keypoints.
 CORE = 7.0  # Sigmas beyond the mode that always take part: room to measure the background beside Gaussian noise.
 MAX_CUT = 16.0  # In typical residuals. Tails reach no further, or blunders would pass for them.
+FLAT = 0.65  # Of the growth that a flat background gives: a density that falls faster is the structure's own shoulder.
 RISE = 3.0  # Standard deviations by which a rise is real.
 # Blunders expected in each e-fold of distance, however few are seen. It is about the size of the test that rejects one.
 BLUNDERS = 0.02
 SURPRISE = 3.5  # Nats by which tails, or a background, must be likelier than none: the 1% level for one parameter.
 MAX_GROWTH = 5.0  # Of the noise, from the scale that the search saw. Beyond it the fit would be of another structure.
 SHOWS_TAILS = 400  # Inliers at which real keypoints' tails are surprising by themselves.
-MAX_STEPS = 30
+MAX_STEPS = 20
 
 
 class Noise(NamedTuple):
@@ -110,12 +111,14 @@ def _histogram(squares: Vector, counts: Vector, first: int, sizes: Vector, sums:
 
 
 @helper
-def _next_population(sizes: Vector) -> int:
-    """The bin at which the counts, having fallen, clearly rise again."""
+def _next_population(sizes: Vector, dim: int) -> int:
+    """The bin at which the counts, having fallen, clearly rise again, and as fast as a flat background's would."""
     valley = math.inf
     for start in range(BINS_BELOW, BINS):
-        count = sizes[start] + sizes[start + 1] + sizes[start + 2] + sizes[start + 3]
-        if count - valley > RISE * math.sqrt(count + valley + 1.0):
+        count = before = 0.0
+        for k in range(OCTAVE):
+            count, before = count + sizes[start + k], before + sizes[start + k - OCTAVE]
+        if count - valley > RISE * math.sqrt(count + valley + 1.0) and count > FLAT * 2.0**dim * before:
             return start
         valley = minimum(count, valley)
     return BINS
@@ -147,11 +150,12 @@ def _likeliest(
     tails, peak, variance = packs(values)[0, 0], packs(values)[1, 0], minimum(packs(values)[2, 0], most)
     support, outliers = splat(0.8 * rows), splat(0.2 * rows)
     likelihood = background = splat(0.0)
+    settled = False
     for step in range(MAX_STEPS):
         # Densities are per e-fold of distance, over the power of the residual that they all share.
-        inverse = 1.0 / variance
+        inverse, last = 1.0 / variance, settled or step == MAX_STEPS - 1
         background = outliers * dim / _root_power(maximum(means[len(means) - 1] * inverse, core), dim)
-        members = strays = spread = likelihood = splat(0.0)
+        members = strays = spread = splat(0.0)
         for i in range(len(sizes)):
             x = means[i] * inverse
             inside = support * peak * falloff(x, tails, dim)
@@ -159,15 +163,20 @@ def _likeliest(
             share = sizes[i] / density
             members += share * inside
             strays += share * background
-            spread += share * inside * x * (1.0 + tails * dim) / (1.0 + tails * x)
-            likelihood += sizes[i] * log(density)
-        # Integrating the model's parameters out gives back one residual for each (Patterson and Thompson 1971).
-        likelihood -= 0.5 * (rows * dim - dof) * log(variance) + support + outliers
-        last, moved = variance, abs(strays - outliers)
+            spread += share * inside * x / (1.0 + tails * x)
+            if last:
+                likelihood += sizes[i] * log(density)
+        if last:
+            # Integrating the model's parameters out gives back one residual for each (Patterson and Thompson 1971).
+            likelihood -= 0.5 * (rows * dim - dof) * log(variance) + support + outliers
+        # Dividing by the weights' sum, not by their number, has the same fixed point and gets there sooner.
+        change = spread * members / (maximum(members - tails * spread, 1e-3) * maximum(members * dim - dof, 0.5))
+        before, moved = variance, abs(strays - outliers)
         support, outliers = maximum(members, 1e-3), strays
-        variance = maximum(minimum(variance * spread / maximum(support * dim - dof, 0.5), most), least)
-        if step > 2 and not bits((abs(variance - last) > 0.005 * last) | (moved > 0.1 + 0.02 * outliers)):
+        variance = maximum(minimum(variance * change, most), least)
+        if last:
             break
+        settled = step > 0 and not bits((abs(variance - before) > 0.015 * before) | (moved > 0.3 + 0.05 * outliers))
     # Among outliers, long tails are the rule, and a few rows cannot rule them out.
     clean = lane(support, 0) > 0.9 * total
     doubt = 1.0 if clean else minimum(0.1 + lane(support, 0) / SHOWS_TAILS, 1.0)
@@ -219,13 +228,19 @@ def fit_noise(squares: Vector, counts: Vector, dim: int, dof: int, scale: float,
         variance = scale * scale
         first = (float_bits(variance * dim) >> BIN_SHIFT) - BINS_BELOW
         _histogram(squares, counts, first, sizes, sums)
-        stop = max(_next_population(sizes), (float_bits(variance * (CORE + math.sqrt(dim)) ** 2) >> BIN_SHIFT) - first)
+        stop = max(_next_population(sizes, dim), (float_bits(variance * (CORE + math.sqrt(dim)) ** 2) >> BIN_SHIFT) - first)
         filled, near, median = 0, 0.0, variance
         for place in range(stop):
-            if sizes[place] > 0.0:
-                sums[filled], sizes[filled] = sums[place] / sizes[place] + dim * least * least, sizes[place]
-                near += sizes[place] * (sums[filled] < 9.0 * dim * variance)
+            # Near zero the density hardly changes, so those bins are merged.
+            if filled and sums[place] < sizes[place] * 0.1 * variance:
+                sizes[filled - 1] += sizes[place]
+                sums[filled - 1] += sums[place]
+            elif sizes[place] > 0.0:
+                sums[filled], sizes[filled] = sums[place], sizes[place]
                 filled += 1
+        for place in range(filled):
+            sums[place] = sums[place] / sizes[place] + dim * least * least
+            near += sizes[place] * (sums[place] < 9.0 * dim * variance)
         if not filled:
             return gaussian(scale)
         # The rows that the model can fit exactly do not count.

@@ -19,7 +19,7 @@ LENS_ERROR = 1 / 300  # In radii of the data: about what a usual lens leaves of 
 SHARED = 0.1  # Of the inliers. With the last, it best told real pairs with depth from those without.
 PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
 # Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
-TRUE_MATCHES = 0.36
+TRUE_MATCHES = 0.42
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 
 
