@@ -17,6 +17,7 @@ class Loss(NamedTuple):
     cut: float
 
 
+LOSS_WIDTH, LOSS_CUT = 1.7, 5.5  # In units of the scale that a score sees; set by AUC on real matches.
 LEAST_SQUARES = Loss(math.inf, math.inf)
 
 

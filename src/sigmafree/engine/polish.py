@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, squared_residuals
-from sigmafree.core.loss import Loss
+from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
 from sigmafree.data.working_set import Data
 from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
 from sigmafree.engine.subsets import gather_near, room_for
@@ -20,6 +20,7 @@ from sigmafree.verdict.noise import MAX_GROWTH, Noise, fit_noise, gaussian
 
 MAX_ROUNDS, STEPS, FIELD_ROUNDS = 10, 15, 1
 MAX_LEVERAGE = 2.5  # Times the average; set by AUC on real matches.
+CROWDED = 0.05  # The odds at which a background is a twentieth as dense as the structure's middle.
 
 
 class Start(NamedTuple):
@@ -31,9 +32,12 @@ class Start(NamedTuple):
 
 
 @helper
-def _loss_for(noise: Noise, threshold: float) -> Loss:
+def _loss_for(noise: Noise, start: Start) -> Loss:
     """The nearest to the noise's own weights: Student's, times the probability of being an inlier."""
-    if noise.tails:
+    threshold, rough = start.threshold, maximum(start.scale, noise.sigma)
+    if noise.odds > CROWDED:  # The background may be the structure's own shoulders, so stay as wide as the search was.
+        return Loss(LOSS_WIDTH * rough, minimum(LOSS_CUT * rough, threshold))
+    if noise.tails:  # Two thirds as wide as Student's, as real tails also pull one way. Set by AUC on real matches.
         return Loss(
             noise.scale * math.sqrt(0.5 / noise.tails), minimum(maximum(1.2 * noise.cut, 9.0 * noise.sigma), threshold)
         )
@@ -69,7 +73,7 @@ def _polish(
         for i in range(padded):
             squares[i] = raw[i] * rows.precisions[i]
         noise = fit_noise(squares, copies, dim, geometry.dof, last, start.least, MAX_GROWTH * start.scale)
-        loss = _loss_for(noise, start.threshold)
+        loss = _loss_for(noise, start)
         if (
             not start.refine
             or attempt == MAX_ROUNDS - 1

@@ -17,7 +17,7 @@ from sigmafree.core.interfaces import (
     score_of,
     solve,
 )
-from sigmafree.core.loss import Loss
+from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
 from sigmafree.core.progress import Progress
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.engine.least_squares import minimise
@@ -35,7 +35,6 @@ CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the best 
 RISE = 1.002
 # Local optimisation is short and on few rows: many rough tries find better optima than a few exact ones.
 ROUNDS, STEPS, ROWS_PER_FREEDOM = 4, 4, 14
-LOSS_WIDTH, LOSS_CUT = 1.7, 5.5  # In units of the model's own scale.
 CLEARLY_SIGNIFICANT = -10.0  # The log NFA under which a model's inliers show how well the sampler is guided.
 
 

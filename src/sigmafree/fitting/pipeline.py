@@ -34,7 +34,7 @@ def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) 
     if finding is None:
         return None
     if finding.standing < 2:
-        return Answer(finding.candidate, finding.standing > 0, finding.flat)
+        return Answer(finding.candidate, finding.standing > 0, finding.flat and finding.flat.reason)
     depth = depth_of(task, with_foreground(task, finding.candidate))
     candidate, tied = best_of_ties(task, depth)
     supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate

@@ -30,6 +30,7 @@ from sigmafree.verdict.resolution import EXACT
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
 ON_PLANE, CLEARLY_OFF = 3.0, 8.0
 WITNESSES, PLANE_DRAWS, PARALLAX_DRAWS = 48, 32, 500  # The first two find a plane that holds half the inliers.
+MIN_PLANE = 12
 
 
 class Depth(NamedTuple):
@@ -143,7 +144,8 @@ def depth_of(task: Task, candidate: Candidate) -> Depth:
         if (depth := _beyond(task, candidate, submodel, rotation, dominant)).lacking is not None:
             return depth
         candidate = depth.candidate
-    if not dominant or not (
+    # A homography through four of a handful of matches is no sign of a plane.
+    if not dominant or len(_on(plane)) < MIN_PLANE or not (
         poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, _on(plane)].mean(1), 1.0)))
     ):
         return Depth(candidate)

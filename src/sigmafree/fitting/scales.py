@@ -16,7 +16,7 @@ PART_DRAWS = 2000  # What the whole's search missed is a large share of its part
 def _structure_in(task: Task, part: Data) -> Finding | None:
     if part.length <= part.geometry.sample_size:
         return None
-    task = task._replace(options=task.options._replace(sampler=Guided(), initial=None))
+    task = task.internal()
     candidate = candidate_of(task, part, search(task, part, min(PART_DRAWS, budget_of(task))))
     finding = candidate and select(task, candidate)
     return finding if finding and finding.significant and not finding.flat else None
@@ -41,7 +41,7 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
     if not task.refines or task.options.max_iterations == 0:
         return whole
     dense, clumped = dense_rows(data)
-    if not len(dense):
+    if not len(dense) or (whole and whole.candidate.data.length < data.length):
         return whole
     rest, zoomed = np.delete(np.arange(data.length), dense), centred_on(task, data, dense)
     inner, outer = (

@@ -16,27 +16,29 @@ from sigmafree.core.rows import subset
 from sigmafree.data.working_set import Data
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.search import budget_of, optimised, polished, probe
+from sigmafree.fitting.search import budget_of, candidate_of, search, optimised, polished, probe
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
 from sigmafree.verdict.evidence import evidence_for_core
-from sigmafree.verdict.flats import flat_inliers
+from sigmafree.verdict.flats import Flat, flat_inliers
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
 PROBE_ROWS, PROBE_DRAWS = 512, 256  # A challenger holds many of the rows that are searched, so few draws find it.
 FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
 MOST = 0.9  # "Nearly all" of some rows.
 COARSE = 0.2  # In radii of the data: the half-width at which rows count and tightness hardly does.
+SURROUNDINGS = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
+MAX_FLATS = 3  # A corner of a room.
 TIGHTER = 4.0  # How many times less noise a structure must have than a slab around it, to be no part of its noise.
 
 
 class Finding(NamedTuple):
     candidate: Candidate
     significant: bool
-    flat: str | None  # Why its inliers do not determine it.
+    flat: Flat | None  # Why its inliers do not determine it.
 
     @property
     def standing(self) -> int:
@@ -48,7 +50,8 @@ def assess(task: Task, candidate: Candidate) -> Finding:
     enough = candidate.size * data.geometry.dim > data.geometry.dof
     significant = enough and beats_chance(data, candidate.vector, task.random)
     if data.spec.undetermined is not None and candidate.size:
-        return Finding(candidate, significant, data.spec.undetermined(data.rows.values[:, candidate.members]))
+        reason = data.spec.undetermined(data.rows.values[:, candidate.members])
+        return Finding(candidate, significant, None if reason is None else Flat(reason, candidate.inliers))
     return Finding(candidate, significant, flat_inliers(candidate, task.random) if significant else None)
 
 
@@ -83,7 +86,7 @@ def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
             vector = refined(data.geometry, rows, leader.vector, LEAST_SQUARES, 10)
             freedom = max(len(near) * data.geometry.dim - data.geometry.dof, 1)
             scale = math.sqrt(data.squares(vector)[near] @ rows.precisions[: len(near)] / freedom)
-            if scale < math.inf:
+            if scale < (math.inf if data.spec.response is not None or not data.spec.tested_for_significance else COARSE * data.frame.extent):
                 yield polished(task, data, vector, scale, wide=True)
 
 
@@ -100,11 +103,16 @@ def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float
     return (vector, band.scale) if band.log_nfa < 0 and band.support >= least * part.length else None
 
 
+def _stands_apart(candidate: Candidate) -> bool:
+    """Whether its rows end somewhere, as one population's do. Clutter thins out only slowly."""
+    core = 9 * candidate.data.geometry.dim * candidate.noise.sigma**2
+    within, around = (np.count_nonzero(candidate.squares < reach * core) for reach in (1, 4))
+    return bool(around - within < SURROUNDINGS * within)
+
+
 def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     """A larger structure among the rows that are left over."""
     best, sound = leader.candidate, leader.standing == 2
-    if not (task.adapts or (task.refines and leader.flat and task.options.max_iterations != 0)):
-        return None
     if sound and (best.mass_of(~best.inliers) <= best.support or (several and not is_layer(best))):
         return None
     data, left = best.data, np.flatnonzero(~best.inliers)
@@ -117,7 +125,7 @@ def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     free = part._replace(geometry=part.geometry._replace(admits=0))
     slab = polished(task, part, *found, wide=True)
     rough = _inside(task, Finding(slab._replace(data=free), True, None)).candidate
-    if rough.size < least * part.length or not allows(data, rough.vector):
+    if rough.size < least * part.length or not allows(data, rough.vector) or (sound and not _stands_apart(rough)):
         return None
     # The leader's rows would pass for the new structure's tails.
     weights = data.rows.weights.copy()
@@ -144,6 +152,19 @@ def _inside(task: Task, slab: Finding) -> Finding:
     return slab if TIGHTER * core.noise.sigma > sigma else _choose(slab, assess(task, core))
 
 
+def _beside_flats(task: Task, leader: Finding) -> Finding:
+    """A shape among the rows that lie in no flat: any large sphere or cylinder can touch a wall."""
+    found, task = leader, task.internal()
+    for _ in range(MAX_FLATS):
+        if found.flat is None:
+            return found if found.significant else leader
+        data = found.candidate.data.subset(np.flatnonzero(~found.flat.rows))
+        if data.length <= data.geometry.sample_size or not (best := candidate_of(task, data, search(task, data, budget_of(task)))):
+            break
+        found = assess(task, best)
+    return found if found.standing == 2 else leader
+
+
 def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     """With `several`, the other structures will have their turn, so only slabs and lucky cores are challenged."""
     leader, data = assess(task, candidate), candidate.data
@@ -155,9 +176,11 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         whole = leader.candidate.size >= MOST * data.length or not leader.significant
         if leader.standing and (few or (data.spec.second is None and (whole or several))):
             leader = _inside(task, leader)
-    if (other := _outside(task, leader, several)) is not None:
+    if task.adapts and (other := _outside(task, leader, several)) is not None:
         leader = _choose(leader, assess(task, other))
+    if leader.flat and data.spec.spatially_local and task.refines and task.options.max_iterations != 0:
+        leader = _beside_flats(task, leader)
     best = leader.candidate
     if step := quantisation_step(best):
-        return leader._replace(candidate=polished(task, data, best.vector, best.noise.scale, step=step))
+        return leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
     return leader

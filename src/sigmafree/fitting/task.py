@@ -12,7 +12,7 @@ from sigmafree.core.spec import Frame
 from sigmafree.data.ranking import ranked
 from sigmafree.data.working_set import MAX_ROWS, Data, reframed, working_set
 from sigmafree.fitting.constraints import constrained
-from sigmafree.fitting.options import DEFAULT_SCORE, Options
+from sigmafree.fitting.options import DEFAULT_SAMPLER, DEFAULT_SCORE, Options
 from sigmafree.jit.arrays import Array, Indices, RandomState, Vector
 from sigmafree.scores.base import ThresholdScore
 
@@ -32,6 +32,10 @@ class Task(NamedTuple):
     def adapts(self) -> bool:
         """Whether the scale is ours to find, so that a structure of another scale can be the answer."""
         return self.refines and self.options.score == DEFAULT_SCORE and self.options.max_iterations != 0
+
+    def internal(self) -> "Task":
+        """For a further search of some rows, which the caller's sampler and initial model know nothing of."""
+        return self._replace(options=self.options._replace(sampler=DEFAULT_SAMPLER, initial=None))
 
     @property
     def threshold(self) -> float:

@@ -1,12 +1,13 @@
 """Inliers that are coincident, collinear or coplanar where the model needs them spread."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from sigmafree.core.spec import AffineDegeneracy
 from sigmafree.data.working_set import Data
-from sigmafree.jit.arrays import Array, Indices, Matrix, RandomState, Vector
+from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.random import below
 from sigmafree.verdict.candidate import Candidate
@@ -19,6 +20,12 @@ TRIALS, WITNESSES = 12, 24
 TOLERANCE = 4.0  # In sigmas.
 # A curve is flat if straightening it adds less than this to the sum of squares, in variances: 99.9% of chi-squared.
 NO_CURVATURE = 14.0
+WAVY = 0.3  # Or less than this for each row: no real wall is quite flat.
+
+
+class Flat(NamedTuple):
+    reason: str
+    rows: Mask  # All that lie in it, inliers or not.
 
 
 @helper
@@ -77,8 +84,8 @@ def _undetermined(data: Data, flat: AffineDegeneracy, which: str) -> str:
     return f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine a {data.spec.noun}."
 
 
-def flat_inliers(candidate: Candidate, random: RandomState) -> str | None:
-    """The reason, if its support is a flat and a few rows off it that chance explains."""
+def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
+    """The flat, if its support is one and a few rows off it that chance explains."""
     data, inliers = candidate.data, candidate.members
     for flat in data.spec.affine_degeneracies:
         columns, radius = _side(data, flat)
@@ -92,7 +99,7 @@ def flat_inliers(candidate: Candidate, random: RandomState) -> str | None:
                 near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
                 members = near if len(near) else members
         if data.spec.radius is not None:
-            thin = (squares - data.squares(candidate.vector))[members].sum() < NO_CURVATURE * sigma**2
+            thin = (squares - data.squares(candidate.vector))[members].sum() < max(NO_CURVATURE, WAVY * len(members)) * sigma**2
         else:
             noise = flat.noise_share * (len(columns) - flat.rank) * sigma**2
             thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * noise
@@ -101,7 +108,7 @@ def flat_inliers(candidate: Candidate, random: RandomState) -> str | None:
             thin
             and significance(data, candidate.vector, scrambled(data, random), off, flat.freedom).log_nfa > LOG_NFA_CUT
         ):
-            return _undetermined(data, flat, "inliers")
+            return Flat(_undetermined(data, flat, "inliers"), squares <= (TOLERANCE * sigma) ** 2)
     return None
 
 

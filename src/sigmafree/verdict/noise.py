@@ -43,7 +43,6 @@ TAILS = (
 )  # One over the degrees of freedom. The last suits SIFT's keypoints.
 CORE = 7.0  # Sigmas beyond the mode that always take part: room to measure the background beside Gaussian noise.
 MAX_CUT = 16.0  # In typical residuals. Tails reach no further, or blunders would pass for them.
-FLAT = 0.65  # Of the growth that a flat background gives: a density that falls faster is the structure's own shoulder.
 RISE = 3.0  # Standard deviations by which a rise is real.
 # Blunders expected in each e-fold of distance, however few are seen. It is about the size of the test that rejects one.
 BLUNDERS = 0.02
@@ -111,14 +110,14 @@ def _histogram(squares: Vector, counts: Vector, first: int, sizes: Vector, sums:
 
 
 @helper
-def _next_population(sizes: Vector, dim: int) -> int:
-    """The bin at which the counts, having fallen, clearly rise again, and as fast as a flat background's would."""
+def _next_population(sizes: Vector) -> int:
+    """The bin at which the counts, having fallen, clearly rise again."""
     valley = math.inf
     for start in range(BINS_BELOW, BINS):
-        count = before = 0.0
+        count = 0.0
         for k in range(OCTAVE):
-            count, before = count + sizes[start + k], before + sizes[start + k - OCTAVE]
-        if count - valley > RISE * math.sqrt(count + valley + 1.0) and count > FLAT * 2.0**dim * before:
+            count += sizes[start + k]
+        if count - valley > RISE * math.sqrt(count + valley + 1.0):
             return start
         valley = minimum(count, valley)
     return BINS
@@ -228,7 +227,7 @@ def fit_noise(squares: Vector, counts: Vector, dim: int, dof: int, scale: float,
         variance = scale * scale
         first = (float_bits(variance * dim) >> BIN_SHIFT) - BINS_BELOW
         _histogram(squares, counts, first, sizes, sums)
-        stop = max(_next_population(sizes, dim), (float_bits(variance * (CORE + math.sqrt(dim)) ** 2) >> BIN_SHIFT) - first)
+        stop = max(_next_population(sizes), (float_bits(variance * (CORE + math.sqrt(dim)) ** 2) >> BIN_SHIFT) - first)
         filled, near, median = 0, 0.0, variance
         for place in range(stop):
             # Near zero the density hardly changes, so those bins are merged.
