@@ -15,7 +15,7 @@ from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.field import HIGHEST, SLOPES, Places, fit_field, places_of
+from sigmafree.verdict.field import HIGHEST, Field, Places, apply_field, even_field, fit_field
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, fit_noise, gaussian
 
 MAX_ROUNDS, STEPS, FIELD_ROUNDS = 10, 15, 1
@@ -48,15 +48,16 @@ def _loss_for(noise: Noise, start: Start) -> Loss:
 
 @stage
 def _polish(
-    geometry: Geometry, given: Rows, counts: Vector, replicated: bool, places: Places, start: Start, model: Vector
-) -> tuple[Vector, Vector, Vector, Vector, tuple[float, float, float, float, float, float, float, float, float]]:
-    """Refine `model` in place. Returns the rows' weights, precisions and squares, the field, the noise and loss."""
+    geometry: Geometry, given: Rows, counts: Vector, replicated: bool, places: Places, start: Start, model: Vector, field: Vector
+) -> tuple[Vector, Vector, Vector, tuple[float, float, float, float, float, float, float, float, float]]:
+    """Refine `model` and `field` in place. Returns the rows' weights, precisions and squares; the noise and loss."""
     n, padded, dim = given.length, len(given.weights), geometry.dim
     rows = Rows(given.values, np.empty(padded), np.empty(padded), n)
     raw, squares, copies, work = np.empty(padded), np.empty(padded), np.empty(padded), np.empty((2, padded))
-    field, room = np.empty(SLOPES + 2 * len(places.centre) + 1), room_for(geometry, rows, n)
-    fill(field, 0.0)
+    room = room_for(geometry, rows, n)
     copy(given.precisions, rows.precisions)
+    if field[HIGHEST]:
+        apply_field(places, rows.values, field, given.precisions, rows.precisions)
     for i in range(padded):
         # The priors choose the model. In the final fit, a row's own residual says more than they do.
         rows.weights[i] = math.sqrt(math.sqrt(given.weights[i]))
@@ -97,14 +98,13 @@ def _polish(
         loss.width,
         loss.cut,
     )
-    return rows.weights, rows.precisions, squares[:n], field, numbers
+    return rows.weights, rows.precisions, squares[:n], numbers
 
 
-def polish(data: Data, vector: Vector, start: Start) -> Candidate:
-    vector, places = vector.copy(), places_of(data.spec, data.frame)
-    weights, precisions, squares, field, numbers = _polish.run(
-        data.geometry, data.rows, data.counts, data.spec.replicated, places, start, vector
-    )
+def polish(data: Data, vector: Vector, start: Start, first: Field | None = None) -> Candidate:
+    """From even noise, or from a `first` field."""
+    vector, field = vector.copy(), first._replace(vector=first.vector.copy()) if first else even_field(data.spec, data.frame, vector)
+    weights, precisions, squares, numbers = _polish.run(data.geometry, data.rows, data.counts, data.spec.replicated, field.places, start, vector, field.vector)
     noise, loss, rows = (
         Noise(*numbers[:7]),
         Loss(*numbers[7:]),
@@ -115,7 +115,7 @@ def polish(data: Data, vector: Vector, start: Start) -> Candidate:
         data,
         vector,
         noise,
-        field if field[HIGHEST] else None,
+        field if field.vector[HIGHEST] else None,
         loss,
         rows,
         squares,

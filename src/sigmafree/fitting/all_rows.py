@@ -7,7 +7,7 @@ from sigmafree.engine.polish import refined
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.field import places_of, precisions_under
+from sigmafree.verdict.field import precisions_under
 
 STEPS = 2  # It starts within the subset's standard error of the optimum.
 HEAVILY_REPEATED = 16
@@ -15,9 +15,9 @@ HEAVILY_REPEATED = 16
 
 def all_precisions(task: Task, candidate: Candidate, table: Matrix) -> Vector | None:
     """Of every row of the table, unless they are all 1."""
-    data, given, precisions = candidate.data, task.problem.noise, None
+    given, precisions = task.problem.noise, None
     if candidate.field is not None:
-        precisions = precisions_under.run(places_of(data.spec, data.frame), table, candidate.field)
+        precisions = precisions_under.run(candidate.field.places, table, candidate.field.vector)
     if given is not None:
         precisions = np.ones(table.shape[1]) if precisions is None else precisions
         precisions[: len(given)] /= np.square(given)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sigmafree.core.interfaces import Scoring
+from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import NOTHING
@@ -19,6 +19,7 @@ from sigmafree.samplers.base import SearchView
 from sigmafree.samplers.guided import guided_drawing
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.field import Field
 
 NARROW_DRAWS = 1000  # For shapes, before the half-width may grow. Set on scans of rooms.
 UNTESTED_DRAWS = 500  # A loose regression can claim every row, which alone would end the search at once.
@@ -52,6 +53,15 @@ def initial_vectors(task: Task, data: Data) -> list[Vector]:
     return spec.variants(vector)
 
 
+def narrowed(data: Data, rows: Rows, vector: Vector, steps: int) -> tuple[Vector, float]:
+    """Refits on a loss that follows the median residual down, and about the noise that they end at."""
+    for _ in range(steps):
+        squares = np.fmin(data.squares(vector) * rows.precisions[: rows.length], math.inf)
+        width = 2 * math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2]) + data.frame.resolution
+        vector = refined(data.geometry, rows, vector, Loss(width, 5 * width), 2)
+    return vector, 0.75 * width
+
+
 def _least_squares_starts(data: Data) -> list[Vector]:
     """With many features no blind sample is clean. So narrow a least-squares fit down to its core, from all the rows
     and from the half with the most ordinary features."""
@@ -60,11 +70,7 @@ def _least_squares_starts(data: Data) -> list[Vector]:
     ordinary = rows._replace(weights=1.0 * (leverage <= np.median(leverage[: rows.length])))
     for first in (rows, ordinary):
         vector = refined(data.geometry, first, np.zeros(data.geometry.size), LEAST_SQUARES, 2)
-        for _ in range(NARROWING_STEPS):
-            squares = data.squares(vector) * rows.precisions[: rows.length]
-            width = 2 * math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2]) + data.frame.resolution
-            vector = refined(data.geometry, rows, vector, Loss(width, 5 * width), 2)
-        starts.append(vector)
+        starts.append(narrowed(data, rows, vector, NARROWING_STEPS)[0])
     return starts
 
 
@@ -107,14 +113,12 @@ def optimised(task: Task, data: Data, scoring: Scoring, vector: Vector) -> Vecto
 
 
 def polished(
-    task: Task, data: Data, vector: Vector, scale: float, *, step: float = 0.0, wide: bool = False
+    task: Task, data: Data, vector: Vector, scale: float, *, step: float = 0.0, wide: bool = False, field: Field | None = None
 ) -> Candidate:
     """From a rough `scale` of the noise, for rows that are rounded to `step`."""
     least = max(data.frame.resolution, step / math.sqrt(12))
     scale = min(max(scale, step, least), math.sqrt(MAX_MAGNITUDE))
-    return polish(
-        data, vector, Start(scale, least, task.threshold / data.frame.unit, task.refines, wide)
-    )
+    return polish(data, vector, Start(scale, least, task.threshold / data.frame.unit, task.refines, wide), field)
 
 
 def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | None:

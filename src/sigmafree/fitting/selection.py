@@ -6,6 +6,7 @@ over, and a tighter one inside it.
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from sigmafree.core.rows import subset
 from sigmafree.data.working_set import Data
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.search import budget_of, candidate_of, search, optimised, polished, probe
+from sigmafree.fitting.search import budget_of, candidate_of, search, narrowed, optimised, polished, probe
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
@@ -24,6 +25,7 @@ from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
 from sigmafree.verdict.evidence import evidence_for_core
 from sigmafree.verdict.flats import Flat, flat_inliers
+from sigmafree.verdict.field import even_field, precisions_under, proportional_field
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
 PROBE_ROWS, PROBE_DRAWS = 512, 256  # A challenger holds many of the rows that are searched, so few draws find it.
@@ -32,6 +34,7 @@ MOST = 0.9  # "Nearly all" of some rows.
 COARSE = 0.2  # In radii of the data: the half-width at which rows count and tightness hardly does.
 SURROUNDINGS = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
 MAX_FLATS = 3  # A corner of a room.
+PER_SHARE = 7.0  # Nats for dropping all rows. Then 1 to 2% of small clean sets lose over a tenth of theirs.
 TIGHTER = 4.0  # How many times less noise a structure must have than a slab around it, to be no part of its noise.
 
 
@@ -69,11 +72,11 @@ def _choose(leader: Finding, challenger: Finding) -> Finding:
         return tight
     if minority and (is_layer(core) or not tight.significant):
         return wide
-    # To call good rows outliers takes strong evidence, and more if they are most. Where most are, the likelier wins.
-    wanted = -LOG_NFA_CUT * (1 + minority) if 2 * band.size > band.data.length else 0.0
-    if evidence_for_core(core, band) > wanted:
+    # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
+    wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1)) if 2 * band.size > band.data.length else 0.0
+    if (evidence := evidence_for_core(core, band)) > wanted:
         return tight
-    return wide if band.size > core.size else leader
+    return wide if band.size > core.size or evidence < -wanted else leader
 
 
 def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
@@ -88,6 +91,19 @@ def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
             scale = math.sqrt(data.squares(vector)[near] @ rows.precisions[: len(near)] / freedom)
             if scale < (math.inf if data.spec.response is not None or not data.spec.tested_for_significance else COARSE * data.frame.extent):
                 yield polished(task, data, vector, scale, wide=True)
+
+
+def _proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
+    """A function with noise in proportion to its value, as a calibration has: over decades, no even noise leads there."""
+    data, vector = leader.data, leader.vector
+    if data.spec.response is None or task.problem.noise is not None:
+        return
+    if (field := proportional_field(even_field(data.spec, data.frame, vector), data.rows.values, data.length)) is None:
+        return
+    rows = data.rows._replace(precisions=precisions_under.run(field.places, data.rows.values, field.vector))
+    vector, scale = narrowed(data, rows, vector, 2)
+    if scale < math.inf:
+        yield polished(task, data, vector, scale, field=field)
 
 
 def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0) -> tuple[Vector, float] | None:
@@ -171,7 +187,7 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if task.adapts:
         few = candidate.noise.freedom < FEW or candidate.size * data.geometry.dim < FEW
         if few or not (leader.significant and data.spec.tested_for_significance):
-            for wide in _widened(task, candidate):
+            for wide in chain(_widened(task, candidate), _proportional(task, candidate)):
                 leader = _choose(leader, assess(task, wide))
         whole = leader.candidate.size >= MOST * data.length or not leader.significant
         if leader.standing and (few or (data.spec.second is None and (whole or several))):

@@ -14,8 +14,9 @@ from sigmafree.result import Fit
 
 MAX_STRUCTURES = 100
 NARROWER = 0.25  # Than the half-width for one structure: neighbouring ones differ by little more than their noise.
-# In sigmas. Rows this near a structure go with it, and another that lies mostly this near is only its roughness.
-ROUGHNESS = 8.0
+# In sigmas. Rows within the first go with a structure, and another that lies mostly within the second is only its
+# roughness. Set on the Adelaide pairs and on scans of rooms.
+TAILS, ROUGHNESS = 5.5, 9.0
 CLUTTER = 4.0  # Times the noise of the structures before it; set on scans of rooms.
 
 
@@ -55,10 +56,10 @@ def _peel(task: Task, most: int) -> list[Fit[Any]]:
             break
         if fits and fit.sigma > max(MAX_NOISE * extent, CLUTTER * max(other.sigma for other in fits)):
             break  # What is left is clutter, which happens to be flatter one way than the others.
-        reach = ROUGHNESS * fit.noise if task.threshold == math.inf else 1.5 * task.threshold
-        free &= ~fit.inliers & (fit.residuals > reach)
+        sigmas = fit.residuals / (fit.noise if task.threshold == math.inf else task.threshold / 3.6)
+        free &= ~fit.inliers & (sigmas > TAILS)
         if _is_structure(fit) and rough[fit.inliers].mean() < 0.5:
-            rough |= fit.inliers | (fit.residuals < 1.25 * reach)
+            rough |= fit.inliers | (sigmas < ROUGHNESS)
             fits.append(fit)
     return fits
 

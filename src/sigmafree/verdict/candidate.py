@@ -8,6 +8,7 @@ from sigmafree.core.interfaces import Evaluation, Rows
 from sigmafree.core.loss import Loss
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Indices, Mask, Vector
+from sigmafree.verdict.field import Field
 from sigmafree.verdict.noise import Noise
 
 CORE_SIGMAS = 4.5  # Gaussian noise ends here.
@@ -17,7 +18,7 @@ class Candidate(NamedTuple):
     data: Data
     vector: Vector
     noise: Noise
-    field: Vector | None  # How the noise varies from place to place, if it does.
+    field: Field | None  # How the noise varies from place to place, if it does.
     loss: Loss
     rows: Rows  # Those of `data`, with the weights and precisions of the final fit.
     squares: Vector  # Each row's squared residual, standardised by its precision.

@@ -11,14 +11,14 @@ from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.field import places_of
+from sigmafree.verdict.field import even_field
 
 MAX_LEVERAGE = 0.9
 MIN_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust one can vanish by luck.
 NUDGE = 1e-6  # In the normalised frame, where parameters are near 1.
 POOLED = 10  # Residuals for each parameter at which the sandwich and the pooled variance count alike.
-BLOCK_SPLITS, MIN_BLOCK = (5, 7), 3  # 32 blocks show errors that reach far, and 128 show weak ones that do not.
-SHARED = 3.5  # Standard deviations by which blocks must vary more than independent rows would.
+BLOCK_SPLITS, MIN_BLOCK = (5, 7), 2  # 32 blocks show errors that reach far, and 128 show weak ones that do not.
+SHARED = 2.5  # Standard deviations by which blocks must vary more than independent rows would.
 
 
 @stage
@@ -81,7 +81,7 @@ def _blocks(places: Array, rows: Indices, splits: int) -> list[Indices]:
     return [block for half in np.array_split(order, 2) for block in _blocks(places, half, splits - 1)]
 
 
-def _shared_errors(pulls: Array, places: Array, dim: int) -> Array:
+def _shared_errors(pulls: Array, places: Array, dim: int, clear: float) -> Array:
     """What the pulls' covariance gains when they are summed by blocks (Liang and Zeger 1986), if it clearly does."""
     alone, count = pulls @ pulls.T, pulls.shape[1]
     strengths, directions = np.linalg.eigh(alone)
@@ -91,9 +91,9 @@ def _shared_errors(pulls: Array, places: Array, dim: int) -> Array:
             blocks = [whiten.T @ pulls[:, block] for block in _blocks(places, np.arange(count), splits)]
             sums, kept = np.array([block.sum(1) for block in blocks]), 1 - len(pulls) / (dim << splits)
             excess, axes = np.linalg.eigh(sums.T @ sums / kept - np.eye(len(pulls)))
-            if excess.sum() * kept > SHARED * math.sqrt(2 * sum(np.square(block @ block.T).sum() for block in blocks)):
+            if excess.sum() * kept > clear * math.sqrt(2 * sum(np.square(block @ block.T).sum() for block in blocks)):
                 root = alone @ whiten @ axes
-                return (root * np.maximum(excess, 0)) @ root.T
+                return (root * np.maximum(excess, 0) * (1 + 4 / len(blocks))) @ root.T
     return np.zeros_like(alone)
 
 
@@ -122,8 +122,8 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     factors = robust * priors / np.sqrt(counts)
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
-    first, centre, radius, _ = places_of(data.spec, data.frame)
-    shared = _shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None], geometry.dim)
+    first, centre, radius, *_ = even_field(data.spec, data.frame, candidate.vector).places
+    shared = _shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None], geometry.dim, SHARED - math.log10(data.share))
     # A few rows measure each direction's pull badly, so they lean on the variance that all directions share.
     variance = (
         np.square(residuals * robust).sum(0)

@@ -6,14 +6,14 @@ import numpy as np
 
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.noise import log_peak
+from sigmafree.verdict.noise import SURPRISE, log_peak
+from sigmafree.verdict.field import SLOPES
 from sigmafree.verdict.probabilities import log_falloff
 
-SHARES = 1 / (1 + np.exp(np.linspace(-7, 5, 13)))[:, None]  # Tried as the share of the rows that a component takes.
 
 
-def _log_densities(candidate: Candidate, rows: Indices) -> Vector:
-    noise, dim = candidate.noise, candidate.data.geometry.dim
+def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
+    noise, dim = candidate.noise._replace(scale=wider * candidate.noise.scale), candidate.data.geometry.dim
     x = np.fmin(candidate.squares[rows] / noise.scale**2, 1e300)
     heights = 0.5 * dim * np.log(candidate.rows.precisions[rows] / noise.scale**2)
     return heights + log_peak(noise.tails, dim) + log_falloff(x, noise.tails, dim)
@@ -26,9 +26,14 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     subset gains nothing.
     """
     rows = wide.members
-    gains = _log_densities(tight, rows) - _log_densities(wide, rows)
-    mixed = np.logaddexp(np.log(SHARES) + gains, np.log1p(-SHARES)).dot(wide.data.rows.weights[rows]).max()
-    return float(mixed + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale))
+    usual, weights = _log_densities(wide, rows), wide.data.rows.weights[rows]
+    share = min(max(float(np.mean(tight.inliers[rows])), 1e-9), 1 - 1e-9) if len(rows) else 0.5
+    own = math.log(share) + _log_densities(tight, rows) - usual
+    # The rows that it leaves are as the wide one has them, or further out.
+    others = 0.0, _log_densities(wide, rows, 2.0) - usual
+    gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights for other in others)
+    slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
+    return float(gain + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale) + SURPRISE * (slopes[1] - slopes[0]))
 
 
 def largest_square(candidate: Candidate) -> float:

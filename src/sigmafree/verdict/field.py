@@ -1,8 +1,8 @@
 """Noise that varies from place to place.
 
 The log of a row's scale is linear in a few covariates: each coordinate, its distance from the middle, and the row's
-distance from the middle. A covariate enters only if the score test of Breusch and Pagan 1979 is clear about it, so even
-noise stays even.
+distance from the middle; and, for noise in proportion to a range or a value, the log of that.
+A covariate enters only if the score test of Breusch and Pagan 1979 is clear about it, so even noise stays even.
 """
 
 import math
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.spec import Frame, ModelSpec
-from sigmafree.jit.algebra import decay
+from sigmafree.core.spec import NO_VALUES, Frame, ModelSpec
+from sigmafree.jit.algebra import decay, log
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper, inlined, stage
 from sigmafree.jit.lanes import WIDTH, Lanes, lane, maximum, minimum, packs, splat, sqrt, total, where
@@ -22,6 +22,7 @@ ENTERS, MOVES = 4.0, 2.0  # Standard deviations. Under even noise, about one fit
 SQUASH = 3.0  # Radii at which a covariate is half saturated, so that a far row cannot decide its slope.
 ROBUST_TAILS = 0.25
 MIN_UNEVENNESS = 0.15  # The least standard deviation of the log scale that is worth a field.
+LARGEST_LOG = 15.0  # Precisions stay within what `decay` resolves.
 MAX_STEPS = 10
 
 
@@ -31,28 +32,63 @@ class Places(NamedTuple):
     first: int
     centre: Vector
     radius: Vector
+    zero: Vector  # Where the caller's origin lies.
     blur: float  # How far a residual of 1 moves a row along them, in radii: for a shape, they hold the noise too.
+    level: Vector  # For a regression: the fitted value's slopes along them, and its offset from zero.
+    covariates: int
 
 
-def places_of(spec: ModelSpec, frame: Frame) -> Places:
+class Field(NamedTuple):
+    places: Places
+    vector: Vector
+
+
+def even_field(spec: ModelSpec, frame: Frame, model: Vector) -> Field:
     first, stop = spec.place or spec.sides[0][:2]
-    return Places(
-        first, frame.centre[first:stop], frame.radius[first:stop], (len(spec.sides) == 1) / frame.radius.item(first)
-    )
+    centre, radius, ranged = frame.centre[first:stop], frame.radius[first:stop], spec.second is None
+    # A pixel's distance from zero means nothing.
+    zero = -frame.shift[first:stop] / frame.scale[first:stop] if ranged else centre
+    level = np.append(model[:-1], model[-1] + frame.shift[-1] / frame.scale[-1]) if spec.linear else NO_VALUES
+    covariates = 2 * (stop - first) + 1 + ranged + spec.linear
+    places = Places(first, centre, radius, zero, (len(spec.sides) == 1) / radius.item(0), level, covariates)
+    return Field(places, np.zeros(SLOPES + covariates))
+
+
+def proportional_field(even: Field, values: Matrix, length: int) -> Field | None:
+    """Noise in proportion to the fitted value, or else to the range; None if that would be nearly even."""
+    vector = even.vector.copy()
+    vector[LOWEST], vector[HIGHEST], vector[-1] = -LARGEST_LOG, LARGEST_LOG, SQUASH
+    log_scales = -0.5 * np.log(precisions_under.run(even.places, values, vector)[:length])
+    vector[OFFSET] = -log_scales.mean()
+    vector[LOWEST], vector[HIGHEST] = log_scales.min() + vector[OFFSET], log_scales.max() + vector[OFFSET]
+    return Field(even.places, vector) if log_scales.std() > 4 * MIN_UNEVENNESS else None
+
+
+@inlined
+def _distance(places: Places, values: Matrix, origin: Vector, j: int) -> Lanes:
+    square = splat(0.0)
+    for c in range(len(origin)):
+        gap = (packs(values)[places.first + c, j] - origin[c]) * (1.0 / places.radius[c])
+        square += gap * gap
+    return sqrt(square)
 
 
 @inlined
 def _covariate(places: Places, values: Matrix, k: int, j: int) -> Lanes:
-    lanes, columns = packs(values), len(places.centre)
-    if k < 2 * columns:
-        u = (lanes[places.first + k // 2, j] - places.centre[k // 2]) * (1.0 / places.radius[k // 2])
-        u = abs(u) if k & 1 else u
+    columns = len(places.centre)
+    if k > 2 * columns:
+        if k == 2 * columns + 1:
+            u = _distance(places, values, places.zero, j)
+        else:
+            u = splat(places.level[columns])
+            for c in range(columns):
+                u += places.level[c] * packs(values)[places.first + c, j]
+        return log(minimum(abs(u) + 1e-3, 1e5)) * (1.0 / SQUASH)
+    if k == 2 * columns:
+        u = _distance(places, values, places.centre, j)
     else:
-        u = splat(0.0)
-        for c in range(columns):
-            gap = (lanes[places.first + c, j] - places.centre[c]) * (1.0 / places.radius[c])
-            u += gap * gap
-        u = sqrt(u)
+        u = (packs(values)[places.first + k // 2, j] - places.centre[k // 2]) * (1.0 / places.radius[k // 2])
+        u = abs(u) if k & 1 else u
     return maximum(u / (SQUASH + abs(u)), -1.0)
 
 
@@ -92,8 +128,8 @@ def _bound(places: Places, values: Matrix, members: Vector, field: Vector) -> No
         lowest, highest = minimum(log_scale, lowest), maximum(log_scale, highest)
     field[LOWEST] = field[HIGHEST] = 0.0
     for k in range(WIDTH):
-        field[LOWEST] = maximum(minimum(lane(lowest, k), field[LOWEST]), -15.0)
-        field[HIGHEST] = minimum(maximum(lane(highest, k), field[HIGHEST]), 15.0)
+        field[LOWEST] = maximum(minimum(lane(lowest, k), field[LOWEST]), -LARGEST_LOG)
+        field[HIGHEST] = minimum(maximum(lane(highest, k), field[HIGHEST]), LARGEST_LOG)
 
 
 @helper
