@@ -10,7 +10,7 @@ from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
 from sigmafree.data.working_set import Data
 from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
 from sigmafree.engine.subsets import gather_near, room_for
-from sigmafree.jit.algebra import copy, fill, pack_count
+from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
@@ -48,7 +48,14 @@ def _loss_for(noise: Noise, start: Start) -> Loss:
 
 @stage
 def _polish(
-    geometry: Geometry, given: Rows, counts: Vector, replicated: bool, places: Places, start: Start, model: Vector, field: Vector
+    geometry: Geometry,
+    given: Rows,
+    counts: Vector,
+    replicated: bool,
+    places: Places,
+    start: Start,
+    model: Vector,
+    field: Vector,
 ) -> tuple[Vector, Vector, Vector, tuple[float, float, float, float, float, float, float, float, float]]:
     """Refine `model` and `field` in place. Returns the rows' weights, precisions and squares; the noise and loss."""
     n, padded, dim = given.length, len(given.weights), geometry.dim
@@ -103,8 +110,13 @@ def _polish(
 
 def polish(data: Data, vector: Vector, start: Start, first: Field | None = None) -> Candidate:
     """From even noise, or from a `first` field."""
-    vector, field = vector.copy(), first._replace(vector=first.vector.copy()) if first else even_field(data.spec, data.frame, vector)
-    weights, precisions, squares, numbers = _polish.run(data.geometry, data.rows, data.counts, data.spec.replicated, field.places, start, vector, field.vector)
+    vector, field = (
+        vector.copy(),
+        first._replace(vector=first.vector.copy()) if first else even_field(data.spec, data.frame, vector),
+    )
+    weights, precisions, squares, numbers = _polish.run(
+        data.geometry, data.rows, data.counts, data.spec.replicated, field.places, start, vector, field.vector
+    )
     noise, loss, rows = (
         Noise(*numbers[:7]),
         Loss(*numbers[7:]),

@@ -145,8 +145,10 @@ def depth_of(task: Task, candidate: Candidate) -> Depth:
             return depth
         candidate = depth.candidate
     # A homography through four of a handful of matches is no sign of a plane.
-    if not dominant or len(_on(plane)) < MIN_PLANE or not (
-        poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, _on(plane)].mean(1), 1.0)))
+    if (
+        not dominant
+        or len(_on(plane)) < MIN_PLANE
+        or not (poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, _on(plane)].mean(1), 1.0))))
     ):
         return Depth(candidate)
     candidate = reconsidered(task, candidate, [pose for pose, _ in poses])

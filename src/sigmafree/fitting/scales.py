@@ -1,5 +1,7 @@
 """Rows at two scales. No one frame suits both a dense part and the rest, so each is searched in its own."""
 
+import math
+
 import numpy as np
 
 from sigmafree.data.dense import dense_rows
@@ -8,7 +10,6 @@ from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.selection import Finding, assess, select
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Indices
-from sigmafree.samplers import Guided
 
 PART_DRAWS = 2000  # What the whole's search missed is a large share of its part.
 
@@ -23,7 +24,7 @@ def _structure_in(task: Task, part: Data) -> Finding | None:
 
 
 def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
-    """How many of the `rows` the whole's answer keeps. It loses those that a rival among them fits twice as well."""
+    """How many of the `rows` the whole's answer keeps. It loses those that a rival among them clearly fits better."""
     inliers = whole.candidate.inliers[rows]
     if rival is not None:
         taken = rival.candidate.members
@@ -31,7 +32,11 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
             np.median(each.data.squares(each.vector)[where]) * each.data.frame.unit**2
             for each, where in ((whole.candidate, rows[taken]), (rival.candidate, taken))
         )
-        if not mine < 4 * theirs + (whole.candidate.data.frame.resolution * whole.candidate.data.frame.unit) ** 2:
+        if (
+            not mine
+            < 4 * math.exp(16 / rival.candidate.noise.freedom) * theirs
+            + (whole.candidate.data.frame.resolution * whole.candidate.data.frame.unit) ** 2
+        ):
             inliers = inliers & ~rival.candidate.inliers
     return int(np.count_nonzero(inliers))
 

@@ -113,10 +113,17 @@ def optimised(task: Task, data: Data, scoring: Scoring, vector: Vector) -> Vecto
 
 
 def polished(
-    task: Task, data: Data, vector: Vector, scale: float, *, step: float = 0.0, wide: bool = False, field: Field | None = None
+    task: Task,
+    data: Data,
+    vector: Vector,
+    scale: float,
+    *,
+    step: float = 0.0,
+    wide: bool = False,
+    field: Field | None = None,
 ) -> Candidate:
     """From a rough `scale` of the noise, for rows that are rounded to `step`."""
-    least = max(data.frame.resolution, step / math.sqrt(12))
+    least = min(max(data.frame.resolution, step / math.sqrt(12)), math.sqrt(MAX_MAGNITUDE))
     scale = min(max(scale, step, least), math.sqrt(MAX_MAGNITUDE))
     return polish(data, vector, Start(scale, least, task.threshold / data.frame.unit, task.refines, wide), field)
 

@@ -17,15 +17,15 @@ from sigmafree.core.rows import subset
 from sigmafree.data.working_set import Data
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.search import budget_of, candidate_of, search, narrowed, optimised, polished, probe
+from sigmafree.fitting.search import budget_of, candidate_of, narrowed, optimised, polished, probe, search
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
+from sigmafree.verdict.chance import beats_chance, scrambled, significance
 from sigmafree.verdict.evidence import evidence_for_core
-from sigmafree.verdict.flats import Flat, flat_inliers
 from sigmafree.verdict.field import even_field, precisions_under, proportional_field
+from sigmafree.verdict.flats import Flat, flat_inliers
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
 PROBE_ROWS, PROBE_DRAWS = 512, 256  # A challenger holds many of the rows that are searched, so few draws find it.
@@ -89,7 +89,11 @@ def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
             vector = refined(data.geometry, rows, leader.vector, LEAST_SQUARES, 10)
             freedom = max(len(near) * data.geometry.dim - data.geometry.dof, 1)
             scale = math.sqrt(data.squares(vector)[near] @ rows.precisions[: len(near)] / freedom)
-            if scale < (math.inf if data.spec.response is not None or not data.spec.tested_for_significance else COARSE * data.frame.extent):
+            if scale < (
+                math.inf
+                if data.spec.response is not None or not data.spec.tested_for_significance
+                else COARSE * data.frame.extent
+            ):
                 yield polished(task, data, vector, scale, wide=True)
 
 
@@ -146,10 +150,20 @@ def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     # The leader's rows would pass for the new structure's tails.
     weights = data.rows.weights.copy()
     weights[best.members] = 0.0
-    other = polished(task, data._replace(rows=data.rows._replace(weights=weights)), rough.vector, rough.noise.scale, wide=True)
+    other = polished(
+        task, data._replace(rows=data.rows._replace(weights=weights)), rough.vector, rough.noise.scale, wide=True
+    )
     if np.count_nonzero(other.inliers & best.inliers) >= MOST * best.size:
         return polished(task, data, other.vector, other.noise.scale, wide=True)
     return other._replace(data=data)
+
+
+def _may_be_the_box(leader: Finding) -> bool:
+    """Whether it could be no more than the space that the rows fill."""
+    best = leader.candidate
+    return (
+        not leader.significant or np.count_nonzero(best.squares < (3 * best.noise.cut) ** 2) >= MOST * best.data.length
+    )
 
 
 def _inside(task: Task, slab: Finding) -> Finding:
@@ -175,7 +189,9 @@ def _beside_flats(task: Task, leader: Finding) -> Finding:
         if found.flat is None:
             return found if found.significant else leader
         data = found.candidate.data.subset(np.flatnonzero(~found.flat.rows))
-        if data.length <= data.geometry.sample_size or not (best := candidate_of(task, data, search(task, data, budget_of(task)))):
+        if data.length <= data.geometry.sample_size or not (
+            best := candidate_of(task, data, search(task, data, budget_of(task)))
+        ):
             break
         found = assess(task, best)
     return found if found.standing == 2 else leader
@@ -189,8 +205,7 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         if few or not (leader.significant and data.spec.tested_for_significance):
             for wide in chain(_widened(task, candidate), _proportional(task, candidate)):
                 leader = _choose(leader, assess(task, wide))
-        whole = leader.candidate.size >= MOST * data.length or not leader.significant
-        if leader.standing and (few or (data.spec.second is None and (whole or several))):
+        if leader.standing and (few or (data.spec.second is None and (several or _may_be_the_box(leader)))):
             leader = _inside(task, leader)
     if task.adapts and (other := _outside(task, leader, several)) is not None:
         leader = _choose(leader, assess(task, other))

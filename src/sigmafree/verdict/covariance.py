@@ -123,7 +123,12 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
     first, centre, radius, *_ = even_field(data.spec, data.frame, candidate.vector).places
-    shared = _shared_errors(pulls, rows.values[first : first + len(centre), used] / radius[:, None], geometry.dim, SHARED - math.log10(data.share))
+    shared = _shared_errors(
+        pulls,
+        rows.values[first : first + len(centre), used] / radius[:, None],
+        geometry.dim,
+        SHARED - math.log10(data.share),
+    )
     # A few rows measure each direction's pull badly, so they lean on the variance that all directions share.
     variance = (
         np.square(residuals * robust).sum(0)

@@ -6,10 +6,9 @@ import numpy as np
 
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.field import SLOPES
+from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
-
 
 
 def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
@@ -17,6 +16,23 @@ def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> V
     x = np.fmin(candidate.squares[rows] / noise.scale**2, 1e300)
     heights = 0.5 * dim * np.log(candidate.rows.precisions[rows] / noise.scale**2)
     return heights + log_peak(noise.tails, dim) + log_falloff(x, noise.tails, dim)
+
+
+@np.errstate(all="ignore")
+def _as_a_cluster(tight: Candidate, rows: Indices) -> Vector:
+    """Log densities of the rows that it leaves, if the logs of their distances are Gaussian."""
+    left, dim = ~tight.inliers[rows], tight.data.geometry.dim
+    logs, densities = (
+        0.5 * np.log(tight.squares[rows[left]] / tight.rows.precisions[rows[left]]),
+        np.full(len(rows), -np.inf),
+    )
+    if len(logs) > 2 and np.isfinite(logs.sum()):
+        spread = math.hypot(logs.std(), tight.noise.sigma / math.exp(logs.mean()))
+        shell = math.lgamma(0.5 * dim) + (0.5 * dim - 1) * math.log(2) - dim * logs
+        densities[left] = (
+            shell - 0.5 * np.square((logs - logs.mean()) / spread) - math.log(spread * math.sqrt(2 * math.pi))
+        )
+    return densities
 
 
 def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
@@ -29,11 +45,15 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     usual, weights = _log_densities(wide, rows), wide.data.rows.weights[rows]
     share = min(max(float(np.mean(tight.inliers[rows])), 1e-9), 1 - 1e-9) if len(rows) else 0.5
     own = math.log(share) + _log_densities(tight, rows) - usual
-    # The rows that it leaves are as the wide one has them, or further out.
-    others = 0.0, _log_densities(wide, rows, 2.0) - usual
-    gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights for other in others)
+    # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
+    others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
+    gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
     slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
-    return float(gain + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale) + SURPRISE * (slopes[1] - slopes[0]))
+    return float(
+        gain
+        + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale)
+        + SURPRISE * (slopes[1] - slopes[0])
+    )
 
 
 def largest_square(candidate: Candidate) -> float:

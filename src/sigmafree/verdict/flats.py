@@ -99,7 +99,9 @@ def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
                 near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
                 members = near if len(near) else members
         if data.spec.radius is not None:
-            thin = (squares - data.squares(candidate.vector))[members].sum() < max(NO_CURVATURE, WAVY * len(members)) * sigma**2
+            thin = (squares - data.squares(candidate.vector))[members].sum() < max(
+                NO_CURVATURE, WAVY * len(members)
+            ) * sigma**2
         else:
             noise = flat.noise_share * (len(columns) - flat.rank) * sigma**2
             thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * noise
