@@ -22,7 +22,7 @@ from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import beats_chance, scrambled, significance
+from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
 from sigmafree.verdict.evidence import evidence_for_core
 from sigmafree.verdict.field import even_field, precisions_under, proportional_field
 from sigmafree.verdict.flats import Flat, flat_inliers
@@ -73,7 +73,9 @@ def _choose(leader: Finding, challenger: Finding) -> Finding:
     if minority and (is_layer(core) or not tight.significant):
         return wide
     # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
-    wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1)) if 2 * band.size > band.data.length else 0.0
+    wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1)) 
+    if tight is leader and 2 * band.size < band.data.length:
+        wanted = 0.0
     if (evidence := evidence_for_core(core, band)) > wanted:
         return tight
     return wide if band.size > core.size or evidence < -wanted else leader
@@ -120,7 +122,9 @@ def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float
         return None
     vector = optimised(task, part, scoring, vector)
     band = significance(part, vector, scrambled(part, task.random) if least else None)
-    return (vector, band.scale) if band.log_nfa < 0 and band.support >= least * part.length else None
+    # Among few rows no test is strong. There a majority goes on to the comparison of evidence.
+    likely = band.log_nfa < (0.0 if 2 * band.support > part.length else LOG_NFA_CUT)
+    return (vector, band.scale) if likely and band.support >= least * part.length else None
 
 
 def _stands_apart(candidate: Candidate) -> bool:
@@ -138,7 +142,9 @@ def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     data, left = best.data, np.flatnonzero(~best.inliers)
     scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
     least = MOST * max(best.size * sound, 1) / max(len(left), 1)
-    part, draws = data.thinned(left, PROBE_ROWS // 2), min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    # A noisy structure that lost to a tight one holds half of what is left. Beside a lattice's layer it may hold less.
+    draws = 4 * PROBE_DRAWS if is_layer(best) else min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    part = data.thinned(left, PROBE_ROWS // 2)
     if not (found := _found_in(task, part, scoring, draws, least)):
         return None
     # It may be a slab around smaller structures, or the edge of one that the caller's constraints rule out.
@@ -162,7 +168,7 @@ def _may_be_the_box(leader: Finding) -> bool:
     """Whether it could be no more than the space that the rows fill."""
     best = leader.candidate
     return (
-        not leader.significant or np.count_nonzero(best.squares < (3 * best.noise.cut) ** 2) >= MOST * best.data.length
+        not leader.significant or np.count_nonzero(best.squares < (8 * best.noise.cut) ** 2) >= MOST * best.data.length
     )
 
 
