@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sigmafree.arguments import task_of
 from sigmafree.checks import as_number, require_count
 from sigmafree.fitting.options import Keywords
-from sigmafree.fitting.pipeline import result_of, solve
+from sigmafree.fitting.pipeline import fit_one
 from sigmafree.fitting.several import MAX_STRUCTURES, find_structures
 from sigmafree.manual import with_options
 from sigmafree.models.absolute_pose import AbsolutePose
@@ -60,8 +60,7 @@ __all__ = [
 
 
 def _fit(call: str, model: type[M], arrays: tuple[Any, ...], keywords: Any) -> Fit[M]:
-    task = task_of(call, model, arrays, keywords)
-    result = result_of(task, solve(task))
+    result = fit_one(task_of(call, model, arrays, keywords))
     result.data = arrays
     return result
 

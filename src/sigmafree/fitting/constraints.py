@@ -18,6 +18,7 @@ from sigmafree.jit.pointers import address_of
 
 # Positions in `limits`. AXIS and RADIUS hold where the model's vector has them, or -1.
 AXIS, DIRECTION, COSINE, RADIUS, SMALLEST, LARGEST, HANDLE = 0, 1, 4, 5, 6, 7, 8
+NARROW_CONE = math.radians(2)  # About the error of a minimal sample with noise of 1% of its size.
 
 
 @helper
@@ -91,3 +92,23 @@ def constrained(data: Data, options: Options) -> Data:
 def allows(data: Data, vector: Vector) -> bool:
     constraints = data.constraints
     return constraints is None or (within_limits.run(vector, constraints.limits) and constraints.accepts(vector))
+
+
+def with_wider_cone(data: Data) -> Data | None:
+    """For a cone so narrow that few minimal samples lie within it, though the structure does."""
+    limits = data.geometry.limits.copy()
+    if not len(limits) or limits[AXIS] < 0 or limits[COSINE] <= math.cos(NARROW_CONE):
+        return None
+    limits[COSINE] = math.cos(NARROW_CONE)
+    return data._replace(geometry=data.geometry._replace(limits=limits))
+
+
+def into_cone(data: Data, vector: Vector) -> Vector:
+    """The model with its direction turned, if need be, to just within the cone."""
+    limits, vector = data.geometry.limits, vector.copy()
+    own, wanted = vector[int(limits[AXIS]) :][:3], limits[DIRECTION : DIRECTION + 3]
+    along = (own @ wanted) * wanted
+    if abs(own @ wanted) < limits[COSINE]:
+        own[:] = along + (own - along) * 0.9 * math.sqrt(1 - limits[COSINE] ** 2) / np.linalg.norm(own - along)
+        own /= np.linalg.norm(own)
+    return vector

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from sigmafree.data.filled_in import measured_rows
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
@@ -89,3 +90,9 @@ def solve(task: Task, several: bool = False) -> Outcome:
 def result_of(task: Task, outcome: Outcome) -> Fit[Any]:
     candidate, verdict, found = outcome
     return refuse(task, verdict, found) if candidate is None else report(task, candidate, verdict, found)
+
+
+def fit_one(task: Task) -> Fit[Any]:
+    if task.adapts:
+        task = task._replace(among=measured_rows(task.problem))
+    return result_of(task, solve(task))

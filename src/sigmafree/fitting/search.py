@@ -13,6 +13,7 @@ from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
 from sigmafree.engine.polish import Start, polish, refined
 from sigmafree.engine.search import Budget
+from sigmafree.fitting.constraints import into_cone, with_wider_cone
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.samplers.base import SearchView
@@ -85,6 +86,8 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         *initial_vectors(task, data),
         *(_least_squares_starts(data) if spec.linear and full and iterations else ()),
     ]
+    if full and (wider := with_wider_cone(data)) and (best := search(task.internal(), wider, iterations // 2).vector) is not None:
+        guesses.append(into_cone(data, best))
     least = 0 if spec.tested_for_significance else min(UNTESTED_DRAWS, iterations)
     budget, state = (
         Budget(iterations, float(task.options.confidence), full, full, least),

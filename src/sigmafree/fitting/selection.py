@@ -15,17 +15,19 @@ from sigmafree.core.interfaces import Scoring
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
 from sigmafree.data.working_set import Data
-from sigmafree.engine.polish import refined
+from sigmafree.engine.polish import CROWDED, refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.search import budget_of, candidate_of, narrowed, optimised, polished, probe, search
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
-from sigmafree.scores.scale_free import fixed_scoring
+from sigmafree.scores.scale_free import ROUNDING, fixed_scoring
+from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, beats_chance, scrambled, significance
 from sigmafree.verdict.evidence import evidence_for_core
 from sigmafree.verdict.field import even_field, precisions_under, proportional_field
 from sigmafree.verdict.flats import Flat, flat_inliers
+from sigmafree.verdict.noise import MAX_CUT
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
 PROBE_ROWS, PROBE_DRAWS = 512, 256  # A challenger holds many of the rows that are searched, so few draws find it.
@@ -58,13 +60,31 @@ def assess(task: Task, candidate: Candidate) -> Finding:
     return Finding(candidate, significant, flat_inliers(candidate, task.random) if significant else None)
 
 
+def _is_within(core: Candidate, band: Candidate) -> bool:
+    return core.mass_of(core.inliers & band.inliers) >= MOST * core.support
+
+
+def _fills_the_space(candidate: Candidate) -> bool:
+    return bool(np.count_nonzero(candidate.squares < (8 * candidate.noise.cut) ** 2) >= MOST * candidate.data.length)
+
+
+def _surrounds(wide: Finding, tight: Finding) -> bool:
+    """Whether it is a larger structure in its own right, even if the tight one lies within its noise."""
+    band, core = wide.candidate, tight.candidate
+    if band.data.geometry.high_leverage or not wide.significant or wide.flat:
+        return False
+    # The box that a shape's outliers fill passes for a thick shape. That of matches does not beat chance.
+    box = len(band.data.spec.sides) == 1 and _fills_the_space(band)
+    return band.mass_of(band.inliers & ~core.inliers) > core.support and not box
+
+
 def _choose(leader: Finding, challenger: Finding) -> Finding:
     tight, wide = sorted((leader, challenger), key=lambda finding: finding.candidate.noise.sigma)
     core, band = tight.candidate, wide.candidate
     if not (tight.standing and core.size):
         return wide if wide.standing or core.size < band.size else tight
     shared = core.mass_of(core.inliers & band.inliers)
-    if shared < MOST * core.support or (tight.flat and not core.data.spec.tested_for_significance):
+    if not _is_within(core, band) or (tight.flat and not core.data.spec.tested_for_significance):
         own = challenger.candidate.support - shared  # Rows that fit both go to the one that was found first.
         return challenger if (challenger.standing, own) > (leader.standing, leader.candidate.support) else leader
     minority = core.support < band.support - shared
@@ -81,10 +101,10 @@ def _choose(leader: Finding, challenger: Finding) -> Finding:
     return wide if band.size > core.size or evidence < -wanted else leader
 
 
-def _widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
+def _widened(task: Task, leader: Candidate, steps: int = 2) -> Iterator[Candidate]:
     """Least squares on the rows near it, and on all: a few rows may be tight by luck, or some may be noisier."""
     data, last = leader.data, leader.size
-    for reach in (8 * leader.noise.cut, math.inf):
+    for reach in (MAX_CUT * leader.noise.cut, math.inf)[:steps]:
         near = np.flatnonzero(leader.squares < reach**2)
         if len(near) > last:
             last, rows = len(near), subset(data.rows, near)
@@ -159,17 +179,18 @@ def _outside(task: Task, leader: Finding, several: bool) -> Candidate | None:
     other = polished(
         task, data._replace(rows=data.rows._replace(weights=weights)), rough.vector, rough.noise.scale, wide=True
     )
-    if np.count_nonzero(other.inliers & best.inliers) >= MOST * best.size:
+    if _is_within(best, other) and evidence_for_core(best, other._replace(data=data)) < PER_SHARE:  # It is a lucky core.
         return polished(task, data, other.vector, other.noise.scale, wide=True)
     return other._replace(data=data)
 
 
-def _may_be_the_box(leader: Finding) -> bool:
-    """Whether it could be no more than the space that the rows fill."""
-    best = leader.candidate
-    return (
-        not leader.significant or np.count_nonzero(best.squares < (8 * best.noise.cut) ** 2) >= MOST * best.data.length
-    )
+def _may_hide_others(leader: Finding) -> bool:
+    """Whether it could be a compromise between structures, or no more than the space that the rows fill."""
+    best, spec = leader.candidate, leader.candidate.data.spec
+    if spec.second is not None:  # Maps of the plane bend towards a second motion nearby. Poses cannot.
+        return spec.coherent is not None and spec.submodel is None and not spec.angular and 2 * best.size > best.data.length
+    unseen = best.noise.sigma < ROUNDING * MIN_WIDTH * best.data.frame.extent and best.noise.odds > CROWDED / 5
+    return unseen or not leader.significant or _fills_the_space(best)
 
 
 def _inside(task: Task, slab: Finding) -> Finding:
@@ -178,10 +199,10 @@ def _inside(task: Task, slab: Finding) -> Finding:
     sigma, dim = wide.noise.sigma, data.geometry.dim
     if sigma < 100 * data.frame.resolution:
         return slab
-    part = data.thinned(wide.members, PROBE_ROWS)
+    part = data.thinned(wide.members, PROBE_ROWS if data.spec.second is None else PROBE_ROWS // 8)
     part = part._replace(frame=data.frame._replace(extent=2.5 * sigma * math.sqrt(dim) * data.spec.area_factor))
     # What is not significant itself may be nothing but outliers, among which a structure can be rare.
-    draws = PROBE_DRAWS if slab.significant else budget_of(task)
+    draws = budget_of(task) if not slab.significant else PROBE_DRAWS if data.spec.second is None else PROBE_DRAWS // 4
     if not (found := _found_in(task, part, fixed_scoring(0.6 * sigma, 2.5 * sigma, dim), draws)):
         return slab
     core = polished(task, data, *found)
@@ -211,10 +232,15 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         if few or not (leader.significant and data.spec.tested_for_significance):
             for wide in chain(_widened(task, candidate), _proportional(task, candidate)):
                 leader = _choose(leader, assess(task, wide))
-        if leader.standing and (few or (data.spec.second is None and (several or _may_be_the_box(leader)))):
+        elif data.spec.second is None and candidate.noise.odds > CROWDED / 5:
+            for wide in _widened(task, candidate, 1):  # The rows beside it may be a noisier part of it.
+                if wide.field is not None and _stands_apart(wide):
+                    leader = _choose(leader, assess(task, wide))
+        if leader.standing and (few or (several and data.spec.second is None) or _may_hide_others(leader)):
             leader = _inside(task, leader)
     if task.adapts and (other := _outside(task, leader, several)) is not None:
-        leader = _choose(leader, assess(task, other))
+        challenger = assess(task, other)
+        leader = challenger if _surrounds(challenger, leader) else _choose(leader, challenger)
     if leader.flat and data.spec.spatially_local and task.refines and task.options.max_iterations != 0:
         leader = _beside_flats(task, leader)
     best = leader.candidate

@@ -6,6 +6,9 @@ import numpy as np
 
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import subset
+from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import SLOPES
 from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
@@ -35,6 +38,15 @@ def _as_a_cluster(tight: Candidate, rows: Indices) -> Vector:
     return densities
 
 
+def _are_one_sided(candidate: Candidate, rows: Indices) -> bool:
+    """Whether nearly all lie on one side of it. A noisier part of it would lie on both."""
+    geometry = candidate.data.geometry
+    if geometry.dim > 1 or len(rows) * math.log(2) < SURPRISE:
+        return False
+    signed = linearised.run(geometry, subset(candidate.rows, rows), candidate.vector, LEAST_SQUARES)[0][0, 0, : len(rows)]
+    return bool(abs(np.sign(signed).mean()) > 0.9)
+
+
 def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     """The log Bayes factor of a tight structure among the rows of a wide one, against the wide one alone.
 
@@ -48,6 +60,8 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
     others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
+    if wide.field is not None and _are_one_sided(tight, rows[~tight.inliers[rows]]):
+        gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
     slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
     return float(
         gain
