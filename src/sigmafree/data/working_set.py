@@ -180,6 +180,8 @@ def reframed(problem: Problem, data: Data, on: Indices) -> Data:
     frame = frame_of(data.spec, table, scattered(on))
     if data.spec.extent is not None:  # It was measured on all the rows.
         column = data.spec.sides[data.spec.residual_side].first
-        frame = frame._replace(extent=data.frame.extent * min(frame.radius.item(column) / data.frame.radius.item(column), 1.0))
+        frame = frame._replace(
+            extent=data.frame.extent * min(frame.radius.item(column) / data.frame.radius.item(column), 1.0)
+        )
     normalise.run(table, frame.shift, frame.scale)
     return data._replace(frame=frame, geometry=data.spec.geometry(frame), rows=data.rows._replace(values=table))

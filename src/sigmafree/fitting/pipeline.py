@@ -10,7 +10,7 @@ from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
 from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.scales import across_scales
-from sigmafree.fitting.search import NARROW_DRAWS, budget_of, candidate_of, initial_vectors, search
+from sigmafree.fitting.search import NARROW_DRAWS, PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task, gather, weigh
 from sigmafree.fitting.ties import best_of_ties, with_foreground
@@ -18,7 +18,7 @@ from sigmafree.result import Fit
 from sigmafree.verdict.candidate import Candidate
 
 # Many rows first get a subsample pass: a short search on a few of them.
-SUBSAMPLE_ROWS, SUBSAMPLE_DRAWS = 1024, 256
+SUBSAMPLE_ROWS = 1024
 # It suffices if this share are inliers, with no more than this noise, in radii of the data. A subsample is too sparse
 # to show thin surfaces within a thicker one. Both were set on real matches and scans.
 PLAIN_SHARE, PLAIN_NOISE = 0.15, 0.02
@@ -34,8 +34,8 @@ def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) 
     finding = across_scales(task, data, candidate and select(task, candidate, several))
     if finding is None:
         return None
-    if finding.standing < 2:
-        return Answer(finding.candidate, finding.standing > 0, finding.flat and finding.flat.reason)
+    if not finding.sound:
+        return Answer(finding.candidate, finding.exists, finding.flat and finding.flat.reason)
     depth = depth_of(task, with_foreground(task, finding.candidate))
     candidate, tied = best_of_ties(task, depth)
     supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate
@@ -54,7 +54,7 @@ def _subsample_pass(task: Task, several: bool) -> tuple[Data, SearchResult, Answ
     if data.length <= max(rows // 2, data.geometry.sample_size):
         return None
     data = weigh(task, data)
-    found = search(task, data, min(budget_of(task) // 2, 2 * NARROW_DRAWS if spec.spatially_local else SUBSAMPLE_DRAWS))
+    found = search(task, data, min(budget_of(task) // 2, 2 * NARROW_DRAWS if spec.spatially_local else PROBE_DRAWS))
     candidate = candidate_of(task, data, found) if found.stopped_by == "confidence" else None
     if (
         candidate is None

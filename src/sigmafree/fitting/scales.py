@@ -6,19 +6,18 @@ import numpy as np
 
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.working_set import Data
-from sigmafree.fitting.search import budget_of, candidate_of, polished, search
-from sigmafree.fitting.selection import Finding, assess, select
+from sigmafree.fitting.comparison import NEARLY_ALL, Finding, assess
+from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
+from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Indices
-
-PART_DRAWS = 2000  # What the whole's search missed is a large share of its part.
 
 
 def _structure_in(task: Task, part: Data) -> Finding | None:
     if part.length <= part.geometry.sample_size:
         return None
     task = task.internal()
-    candidate = candidate_of(task, part, search(task, part, min(PART_DRAWS, budget_of(task))))
+    candidate = candidate_of(task, part, search(task, part, min(8 * PROBE_DRAWS, budget_of(task))))
     finding = candidate and select(task, candidate)
     return finding if finding and finding.significant and not finding.flat else None
 
@@ -43,7 +42,7 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
 
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
-    if not task.refines or task.options.max_iterations == 0:
+    if not task.searches:
         return whole
     dense, clumped = dense_rows(data)
     if not len(dense) or (whole and whole.candidate.data.length < data.length):
@@ -56,10 +55,10 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
     size = 0
     # A regression that shows no relation, and has the dense part within its noise, is only the outliers.
     around = whole is not None and inner is not None and not whole.significant and whole.candidate.inliers[dense].all()
-    if whole is not None and whole.standing == 2 and not around:
+    if whole is not None and whole.sound and not around:
         # A clump with no structure of its own is one observation, repeated.
         size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner or not clumped else 1)
     if inner is not None:
         inner = assess(task, polished(task, zoomed, inner.candidate.vector, inner.candidate.noise.scale))
     best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)
-    return best if best is not None and 0.9 * best.candidate.size > size else whole
+    return best if best is not None and NEARLY_ALL * best.candidate.size > size else whole

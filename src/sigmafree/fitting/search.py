@@ -25,7 +25,7 @@ from sigmafree.verdict.field import Field
 NARROW_DRAWS = 1000  # For shapes, before the half-width may grow. Set on scans of rooms.
 UNTESTED_DRAWS = 500  # A loose regression can claim every row, which alone would end the search at once.
 NARROWING_STEPS = 8
-PROBE_CONFIDENCE = 0.999
+PROBE_DRAWS, PROBE_CONFIDENCE = 256, 0.999  # Enough for a shape with a third of the rows, or matches with half.
 ONLY_GUESSES = Budget(0, 1.0, True, True)
 
 
@@ -86,7 +86,11 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         *initial_vectors(task, data),
         *(_least_squares_starts(data) if spec.linear and full and iterations else ()),
     ]
-    if full and (wider := with_wider_cone(data)) and (best := search(task.internal(), wider, iterations // 2).vector) is not None:
+    if (
+        full
+        and (wider := with_wider_cone(data))
+        and (best := search(task.internal(), wider, iterations // 2).vector) is not None
+    ):
         guesses.append(into_cone(data, best))
     least = 0 if spec.tested_for_significance else min(UNTESTED_DRAWS, iterations)
     budget, state = (

@@ -29,9 +29,14 @@ class Task(NamedTuple):
         return self.options.refine == "full"
 
     @property
+    def searches(self) -> bool:
+        """Whether we may look for other models than the search's."""
+        return self.refines and self.options.max_iterations != 0
+
+    @property
     def adapts(self) -> bool:
         """Whether the scale is ours to find, so that a structure of another scale can be the answer."""
-        return self.refines and self.options.score == DEFAULT_SCORE and self.options.max_iterations != 0
+        return self.searches and self.options.score == DEFAULT_SCORE
 
     def internal(self) -> "Task":
         """For a further search of some rows, which the caller's sampler and initial model know nothing of."""

@@ -14,8 +14,7 @@ from sigmafree.core.rows import squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.planes import WITNESSES, Depth
-from sigmafree.fitting.search import polished, probe, reconsidered
-from sigmafree.fitting.selection import PROBE_DRAWS
+from sigmafree.fitting.search import PROBE_DRAWS, polished, probe, reconsidered
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Matrix, RandomState, Vector

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sigmafree.jit.arrays import Indices, Vector
-from sigmafree.verdict.candidate import Candidate
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
+from sigmafree.jit.arrays import Indices, Vector
+from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import SLOPES
 from sigmafree.verdict.noise import SURPRISE, log_peak
@@ -43,7 +43,9 @@ def _are_one_sided(candidate: Candidate, rows: Indices) -> bool:
     geometry = candidate.data.geometry
     if geometry.dim > 1 or len(rows) * math.log(2) < SURPRISE:
         return False
-    signed = linearised.run(geometry, subset(candidate.rows, rows), candidate.vector, LEAST_SQUARES)[0][0, 0, : len(rows)]
+    signed = linearised.run(geometry, subset(candidate.rows, rows), candidate.vector, LEAST_SQUARES)[0][
+        0, 0, : len(rows)
+    ]
     return bool(abs(np.sign(signed).mean()) > 0.9)
 
 

@@ -1,0 +1,145 @@
+"""Where a better answer than the search's may hide: around it, among the rows that it leaves, or inside it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from sigmafree.core.interfaces import Scoring
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import subset
+from sigmafree.data.working_set import Data
+from sigmafree.engine.polish import refined
+from sigmafree.fitting.comparison import (
+    CLUTTERED,
+    NEARLY_ALL,
+    PER_SHARE,
+    Finding,
+    assess,
+    choose,
+    clutter_around,
+    is_within,
+)
+from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, narrowed, optimised, polished, probe, search
+from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Vector
+from sigmafree.scores.scale_free import fixed_scoring
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
+from sigmafree.verdict.evidence import evidence_for_core
+from sigmafree.verdict.field import even_field, precisions_under, proportional_field
+from sigmafree.verdict.noise import MAX_CUT
+from sigmafree.verdict.resolution import is_layer
+
+PROBE_ROWS = 512  # A challenger holds many of the rows that are searched, so a few of them show it.
+COARSE = 0.2  # In radii of the data: the half-width at which rows count and tightness hardly does.
+TIGHTER = 4.0  # How many times less noise a structure has than a slab around it. Two layers 8 sigmas apart give it.
+
+
+def widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
+    """Least squares on the rows near it, and then on all: a few rows may be tight by luck, or some may be noisier."""
+    data, spec, last = leader.data, leader.data.spec, leader.size
+    thickest = COARSE * data.frame.extent if spec.tested_for_significance and spec.response is None else math.inf
+    for reach in (MAX_CUT * leader.noise.cut, math.inf):
+        near = np.flatnonzero(leader.squares < reach * reach)
+        if len(near) > last:
+            last, rows = len(near), subset(data.rows, near)
+            vector = refined(data.geometry, rows, leader.vector, LEAST_SQUARES, 10)
+            freedom = max(len(near) * data.geometry.dim - data.geometry.dof, 1)
+            scale = math.sqrt(data.squares(vector)[near] @ rows.precisions[: len(near)] / freedom)
+            if not scale < thickest:
+                return
+            yield polished(task, data, vector, scale, wide=True)
+
+
+def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
+    """A function with noise in proportion to its value, as a calibration has. Over decades, no even noise leads there."""
+    data, vector = leader.data, leader.vector
+    if data.spec.response is None or task.problem.noise is not None:
+        return
+    if field := proportional_field(even_field(data.spec, data.frame, vector), data.rows.values, data.length):
+        rows = data.rows._replace(precisions=precisions_under.run(field.places, data.rows.values, field.vector))
+        vector, scale = narrowed(data, rows, vector, 2)
+        if scale < math.inf:
+            yield polished(task, data, vector, scale, field=field)
+
+
+def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0) -> tuple[Vector, float] | None:
+    """A model that is unlikely to be chance and has over `least` of the rows, and the scale of its noise."""
+    if part.length <= part.geometry.sample_size:
+        return None
+    vector = probe(task, part, scoring, draws).vector
+    # Usually there is nothing, which the best sample shows before any is optimised.
+    if vector is None or significance(part, vector, None).support < max(least * part.length / 2, 1):
+        return None
+    vector = optimised(task, part, scoring, vector)
+    band = significance(part, vector, scrambled(part, task.random) if least else None)
+    # Among few rows no test is strong. There a majority goes on to the comparison of evidence.
+    likely = band.log_nfa < (0.0 if 2 * band.support > part.length else LOG_NFA_CUT)
+    return (vector, band.scale) if likely and band.support >= least * part.length else None
+
+
+def inside(task: Task, slab: Finding) -> Finding:
+    """The slab, or the structure of which it is only the surroundings."""
+    wide, data = slab.candidate, slab.candidate.data
+    sigma, dim = wide.noise.sigma, data.geometry.dim
+    if sigma < 100 * data.frame.resolution:
+        return slab
+    # Among matches only a large second motion matters. What does not beat chance may hide a rare structure.
+    rows, draws = (PROBE_ROWS, PROBE_DRAWS) if data.spec.second is None else (PROBE_ROWS // 8, PROBE_DRAWS // 4)
+    part, reach = data.thinned(wide.members, rows), 2.5 * sigma
+    part = part._replace(frame=data.frame._replace(extent=reach * math.sqrt(dim) * data.spec.area_factor))
+    if not (
+        found := _found_in(
+            task, part, fixed_scoring(reach / 4, reach, dim), draws if slab.significant else budget_of(task)
+        )
+    ):
+        return slab
+    core = polished(task, data, *found)
+    return slab if TIGHTER * core.noise.sigma > sigma else choose(slab, assess(task, core))
+
+
+def outside(task: Task, leader: Finding) -> Candidate | None:
+    """A larger structure among the rows that are left over."""
+    best, data, left = leader.candidate, leader.candidate.data, np.flatnonzero(~leader.candidate.inliers)
+    scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
+    part, least = data.thinned(left, PROBE_ROWS // 2), NEARLY_ALL * max(best.size * leader.sound, 1) / max(len(left), 1)
+    # A noisy structure that lost to a tight one holds half of what is left. Beside a lattice's layer it may hold less.
+    draws = 4 * PROBE_DRAWS if is_layer(best) else min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    if not (found := _found_in(task, part, scoring, draws, least)):
+        return None
+    # It may be a slab around smaller structures, or the edge of one that the caller's constraints rule out.
+    free = part._replace(geometry=part.geometry._replace(admits=0))
+    rough = inside(task, Finding(polished(task, part, *found, wide=True)._replace(data=free), True, None)).candidate
+    if (
+        rough.size < least * part.length
+        or not allows(data, rough.vector)
+        or (leader.sound and clutter_around(rough) > CLUTTERED)
+    ):
+        return None
+    # The leader's rows would pass for the new structure's tails.
+    weights = data.rows.weights.copy()
+    weights[best.members] = 0.0
+    without = data._replace(rows=data.rows._replace(weights=weights))
+    other = polished(task, without, rough.vector, rough.noise.scale, wide=True)._replace(data=data)
+    lucky = is_within(best, other) and evidence_for_core(best, other) < PER_SHARE
+    return polished(task, data, other.vector, other.noise.scale, wide=True) if lucky else other
+
+
+def beside_flats(task: Task, leader: Finding) -> Finding:
+    """A shape among the rows that lie in no flat: any large sphere or cylinder can touch a wall."""
+    found, task = leader, task.internal()
+    for _ in range(3):  # The corner of a room.
+        if found.flat is None:
+            break
+        data = found.candidate.data.subset(np.flatnonzero(~found.flat.rows))
+        best = (
+            candidate_of(task, data, search(task, data, budget_of(task)))
+            if data.length > data.geometry.sample_size
+            else None
+        )
+        if best is None:
+            break
+        found = assess(task, best)
+    return found if found.sound else leader

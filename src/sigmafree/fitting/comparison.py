@@ -1,0 +1,97 @@
+"""Which of two structures is the answer: the one population with the most rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.fitting.task import Task
+from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.chance import beats_chance
+from sigmafree.verdict.evidence import evidence_for_core
+from sigmafree.verdict.flats import Flat, flat_inliers
+from sigmafree.verdict.resolution import is_layer
+
+NEARLY_ALL = 0.9
+PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
+CLUTTERED = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
+
+
+class Finding(NamedTuple):
+    """A candidate, and what the tests of chance and of degeneracy say of it."""
+
+    candidate: Candidate
+    significant: bool
+    flat: Flat | None  # Why its inliers do not determine it.
+
+    @property
+    def exists(self) -> bool:
+        return self.significant or not self.candidate.data.spec.tested_for_significance
+
+    @property
+    def sound(self) -> bool:
+        return self.exists and self.flat is None
+
+
+def assess(task: Task, candidate: Candidate) -> Finding:
+    data = candidate.data
+    enough = candidate.size * data.geometry.dim > data.geometry.dof
+    significant = enough and beats_chance(data, candidate.vector, task.random)
+    if data.spec.undetermined is not None and candidate.size:
+        reason = data.spec.undetermined(data.rows.values[:, candidate.members])
+        return Finding(candidate, significant, None if reason is None else Flat(reason, candidate.inliers))
+    return Finding(candidate, significant, flat_inliers(candidate, task.random) if significant else None)
+
+
+def is_within(core: Candidate, band: Candidate) -> bool:
+    return core.mass_of(core.inliers & band.inliers) >= NEARLY_ALL * core.support
+
+
+def fills_the_space(candidate: Candidate) -> bool:
+    """Whether nearly all rows lie about it. The box that a shape's outliers fill passes for a thick shape."""
+    reach = 8 * candidate.noise.cut
+    return bool(np.count_nonzero(candidate.squares < reach * reach) >= NEARLY_ALL * candidate.data.length)
+
+
+def clutter_around(candidate: Candidate) -> float:
+    """One population's rows end somewhere; clutter thins out only slowly."""
+    core = 9 * candidate.data.geometry.dim * candidate.noise.sigma**2
+    within, around = (np.count_nonzero(candidate.squares < reach * core) for reach in (1, 4))
+    return float((around - within) / max(within, 1))
+
+
+def surrounds(wide: Finding, tight: Finding) -> bool:
+    """Whether it is a larger structure in its own right, even if the tight one lies within its noise."""
+    band, core = wide.candidate, tight.candidate
+    if band.data.geometry.high_leverage or not wide.significant or wide.flat:
+        return False
+    own = band.inliers & ~core.inliers
+    if band.mass_of(own) <= core.support or (len(band.data.spec.sides) == 1 and fills_the_space(band)):
+        return False
+    # Near misses gather round the tight model, and fit no other much better.
+    theirs, mine = (np.median(band.data.squares(each.vector)[own]) for each in (core, band))
+    return bool(theirs > 4 * mine)
+
+
+def choose(leader: Finding, challenger: Finding) -> Finding:
+    """Of two that lie apart, the larger. Of one within the other, the tight one if it is more than luck."""
+    tight, wide = sorted((leader, challenger), key=lambda finding: finding.candidate.noise.sigma)
+    core, band = tight.candidate, wide.candidate
+    if not (tight.exists and core.size):
+        return wide if wide.exists or core.size < band.size else tight
+    shared = core.mass_of(core.inliers & band.inliers)
+    if not is_within(core, band) or (tight.flat and not core.data.spec.tested_for_significance):
+        own = challenger.candidate.support - shared  # Rows that fit both go to the one that was found first.
+        wins = (challenger.sound, challenger.exists, own) > (leader.sound, leader.exists, leader.candidate.support)
+        return challenger if wins else leader
+    if core.support < band.support - shared:
+        if not wide.exists:
+            return tight
+        if is_layer(core) or not tight.significant:
+            return wide
+    # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
+    wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1))
+    if tight is leader and 2 * band.size < band.data.length:
+        wanted = 0.0
+    if (evidence := evidence_for_core(core, band)) > wanted:
+        return tight
+    return wide if band.size > core.size or evidence < -wanted else leader
