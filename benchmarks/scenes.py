@@ -11,7 +11,7 @@ from sigmafree.cli.models import MODELS
 K = np.array([[0.9, 0, 0.5], [0, 0.9, 0.5], [0, 0, 1]])
 MATCHES = ["homography", "affine", "fundamental", "relative_pose", "absolute_pose"]
 MOTIONS = ["rigid", "rigid_2d", "similarity", "similarity_2d"]
-SHAPES = ["line", "line_3d", "plane", "circle", "sphere", "cylinder"]
+SHAPES = ["line", "line_3d", "plane", "circle", "circle_3d", "sphere", "cylinder"]
 # A model with no generator here gets one from its declaration.
 CLASSES = {name.replace("-", "_"): getattr(sf, model) for name, model in MODELS.items()}
 DECLARED = [name for name in CLASSES if name not in (*MATCHES, *MOTIONS, *SHAPES, "linear")]
@@ -75,6 +75,9 @@ def shape(name, rng, n):
         local[:, 1:], model = 0, sf.Line(middle, positive(axes[0]))
     elif name == "plane":
         local[:, 0], model = 0, sf.Plane(positive(axes[0]), -positive(axes[0]) @ middle)
+    elif name == "circle_3d":
+        local[:, 0], model = 0, sf.Circle(middle, 0.3, positive(axes[0]))
+        local *= 0.3 / np.linalg.norm(local, axis=1, keepdims=True)
     else:
         across = slice(name == "cylinder", None)
         local[:, across] *= 0.3 / np.linalg.norm(local[:, across], axis=1, keepdims=True)

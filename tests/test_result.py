@@ -35,3 +35,21 @@ def test_a_result_does_not_change_with_the_callers_array(rng):
     expected, fit = sf.fit_plane(points).to_json(), sf.fit_plane(points)
     points[:] = 0
     assert fit.to_json() == expected
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_json_gives_back_a_usable_result(rng, name):
+    case = scene(name, rng)
+    fit = case.fit(noise=rng.uniform(1, 1.2, 200))
+    again = sf.Fit.from_json(fit.to_json())
+    assert type(again.model) is type(fit.model)
+    np.testing.assert_allclose(again.model.residuals(*case.arrays), fit.residuals, atol=1e-9)
+    np.testing.assert_allclose(again.noise, fit.noise)
+    assert again.to_dict() | {"noise": None} == fit.to_dict() | {"noise": None}
+    assert sf.Fit.from_json(fit.to_json(rows=False)).to_dict(rows=False) == fit.to_dict(rows=False)
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{}", '{"version": 2}', '{"version": 1, "status": "OK"}'])
+def test_other_json_is_refused(text):
+    with pytest.raises(ValueError, match=r"Expecting value|not a stored result|version 2"):
+        sf.Fit.from_json(text)

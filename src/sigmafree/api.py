@@ -127,7 +127,7 @@ def fit_plane(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Plane]:
 
 @with_options
 def fit_circle(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Circle]:
-    """A `Circle` through (N, 2) points, by geometric distance.
+    """A `Circle` through (N, 2) or (N, 3) points, by geometric distance.
 
     Examples
     --------

@@ -1,7 +1,6 @@
 """From a public call's arguments to a task."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ def as_model(kind: Any, given: Any) -> Any:
     """One of our models from its matrix, or from its fields in a tuple or a dictionary. Anything else is kept."""
     if not (is_ours(kind) and (isinstance(given, Mapping | tuple | list) or hasattr(given, "__array__"))):
         return given
-    names = [field.name for field in fields(kind) if field.name not in kind.cameras]
+    names = kind.field_names()
     if not isinstance(given, Mapping):
         whole = (
             len(names) == 1

@@ -150,7 +150,7 @@ def _restored(stored: dict[str, Any]) -> Fit[Any]:
 
     def model(name: str, kind: str | None) -> Any:
         known, values = model_class(kind), stored[name]
-        ours = known is not None and values is not None and values.keys() >= set(known.parameters)
+        ours = known is not None and values is not None and values.keys() >= set(known.field_names(required=True))
         return known.from_dict(values) if known and ours else values
 
     sigma, covariance = float(_numbers(stored["sigma"], math.nan)), stored["covariance"]

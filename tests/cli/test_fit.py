@@ -44,7 +44,8 @@ def test_two_files_may_hold_the_two_sides(name):
     ("name", "header", "options", "columns"),
     [
         ("plane", "t,Z,Y,X", [], "X,Y,Z"),
-        ("circle", "t,z,y,x", [], "x,y"),
+        ("circle", "t,z,y,x", [], "x,y,z"),
+        ("circle", "t,u,y,x", [], "x,y"),
         ("plane", "id,e,n,h", [], "e,n,h"),
         ("plane", "", [], "1,2,3"),
         ("plane", "a,b,c,d", ["--quality", "b"], "a,c,d"),
@@ -161,3 +162,25 @@ def test_column_names_stay_text():
     done = run("fit", "linear", "data.csv", "--plot", "p.svg")
     assert done.code == 0
     assert "\\x1b[2J[bold]a" in done.out
+
+
+def test_error_bars_from_a_column(tmp_path):
+    rng = np.random.default_rng(0)
+    x, bars = rng.uniform(0, 9, (200, 1)), 10 ** rng.uniform(-2, 0, (200, 1))
+    y = rng.normal(2 * x, bars)
+    done = run(
+        "fit", "linear", save_csv(tmp_path / "a.csv", x, y, bars, header="x,y,dy"), "--noise", "dy", "--json", "--rows"
+    )
+    assert done.json["columns"] == ["x", "y"]
+    np.testing.assert_allclose(done.json["noise"], bars[:, 0], rtol=0.2)
+
+
+def test_a_tilted_ring_is_a_circle_in_space(tmp_path):
+    turn = np.linspace(0, 6, 100)
+    path = save_csv(tmp_path / "a.csv", np.c_[np.cos(turn), 0.6 * np.sin(turn), 0.8 * np.sin(turn)], header="x,y,z")
+    model = run("fit", "circle", path, "--json").json["model"]
+    assert [model["radius"], *model["normal"]] == pytest.approx([1, 0, 0.8, -0.6], abs=1e-9)
+    assert run("fit", "circle", path, "--columns", "x,y", "--no-verdict", "--json").json["model"].keys() == {
+        "center",
+        "radius",
+    }

@@ -54,3 +54,10 @@ def test_a_sum_keeps_its_kind_and_order(kind):
         assert type(first + second) is kind
         assert np.allclose((first + second).params, second.params @ first.params)
     assert type(model + transform.ProjectiveTransform()) is transform.ProjectiveTransform
+
+
+def test_its_own_pair_of_arrays(rng):
+    from skimage.transform import AffineTransform
+
+    src = rng.uniform(0, 100, (40, 2))
+    np.testing.assert_allclose(sf.fit(AffineTransform, (src, src + [3, 4])).model.translation, [3, 4])

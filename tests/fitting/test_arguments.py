@@ -1,3 +1,6 @@
+from decimal import Decimal
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +116,47 @@ def test_masked_and_missing_rows_are_outliers(rng):
         assert fit.n_inliers > 125
         assert np.isinf(fit.residuals[hidden]).all()
         assert not fit.probabilities[hidden].any()
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float16, np.array, Fraction, Decimal, np.longdouble])
+def test_options_take_any_real_scalar(rng, kind):
+    case, plain = scene("plane", rng), {"threshold": 2**-8, "confidence": 0.875, "time_limit": 64.0, "max_angle": 90.0}
+    given = {name: kind(value) for name, value in plain.items()}
+    fit = case.fit(**given, direction=[0, 0, 1], max_iterations=np.array(99), min_inliers=np.uint8(5))
+    assert np.array_equal(fit.residuals, case.fit(**plain, direction=[0, 0, 1], max_iterations=99).residuals)
+    assert sf.scores.ScaleFree(kind(0.5)) == sf.scores.ScaleFree(0.5)
+
+
+def test_a_matchers_batch_of_one(rng):
+    torch = pytest.importorskip("torch")
+    case, quality = scene("homography", rng), torch.rand(1, 200).bfloat16()
+    fit = sf.fit_homography(*(torch.tensor(x)[None] for x in case.arrays), quality=quality)
+    assert np.array_equal(fit.residuals, case.fit(quality=quality[0].float().numpy()).residuals)
+
+
+@pytest.mark.parametrize(
+    ("name", "plain"),
+    [
+        ("homography", lambda model: 3 * model.matrix),
+        ("fundamental", lambda model: model.matrix.tolist()),
+        ("affine", lambda model: model.matrix[:2]),
+        ("similarity", lambda model: model.matrix),
+        ("rigid_2d", lambda model: model.matrix[:2]),
+        ("rigid", lambda model: (model.R, model.t)),
+        ("relative_pose", lambda model: (model.R, model.t[:, None])),
+        ("absolute_pose", lambda model: np.c_[model.R, model.t]),
+        ("rotation", lambda model: model.R),
+        ("plane", lambda model: (model.normal, model.offset)),
+        ("circle", lambda model: {"center": model.center, "radius": model.radius}),
+    ],
+)
+def test_an_initial_model_in_plain_numbers(rng, name, plain):
+    case = scene(name, rng)
+    fits = [case.fit(initial=given, max_iterations=0, refine="none") for given in (case.truth, plain(case.truth))]
+    np.testing.assert_allclose(fits[1].residuals, fits[0].residuals, atol=1e-9)
+
+
+@pytest.mark.parametrize("noise", [np.ones(29), np.zeros(30), np.r_[np.nan, np.ones(29)], -np.ones(30)])
+def test_bad_noise_is_named(noise):
+    with pytest.raises(ValueError, match="noise"):
+        sf.fit_line(XY, noise=noise)

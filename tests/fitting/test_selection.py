@@ -24,7 +24,7 @@ def has_the_slope(fit, tolerance=0.05):
 @pytest.mark.parametrize(("rows", "noise"), [(6, 0.02), (10, 0.2), (15, 0.2)])
 def test_a_small_clean_line_keeps_its_rows(rngs, rows, noise):
     fits = [sf.fit_line(sloping(rng, rows, noise)) for rng in rngs]
-    assert sum(fit.n_inliers >= 0.8 * rows and fit.sigma > 0.2 * noise for fit in fits) >= 18
+    assert sum(fit.n_inliers >= 0.8 * rows and fit.sigma > 0.2 * noise for fit in fits) >= 19
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_small_clean_line_keeps_its_rows(rngs, rows, noise):
 def test_small_clean_scenes_do_not_collapse(rngs, name, rows, noise):
     fits = [scene(name, rng, rows, 0, noise).fit() for rng in rngs]
     assert sum(bool(fit) and fit.sigma < 0.1 * noise for fit in fits) <= 1
-    assert sum(map(bool, fits)) >= (10 if name == "relative_pose" else 18)
+    assert sum(bool(fit) or fit.alternative is not None for fit in fits) >= 19
 
 
 def test_five_points_in_a_row():

@@ -85,10 +85,13 @@ def test_the_three_ends_of_an_episode(points):
 @pytest.mark.parametrize("model", [*GENERATORS, PlainCircle, CompiledCircle])
 def test_inliers_earn_more_than_outliers_for_any_model(model):
     kind = model if model in GENERATORS else sf.Circle
-    _, arrays, options = GENERATORS[kind](kind, np.random.default_rng(4))
-    env, random = SamplingEnv(model, *arrays, sets=40, bonus=0, **options), np.random.default_rng(0)
-    m, rewards = env.action_space.shape[1], []
-    for rows in (np.flatnonzero(env.consensus), np.flatnonzero(~env.consensus)):
-        env.reset(seed=0)
-        rewards.append(env.step([random.choice(rows, m, replace=False) for _ in range(40)])[1])
+    rewards, random = np.zeros(2), np.random.default_rng(0)
+    for seed in range(2, 6):
+        _, arrays, options = GENERATORS[kind](kind, np.random.default_rng(seed))
+        env = SamplingEnv(model, *arrays, sets=40, bonus=0, **options)
+        for k, rows in enumerate((np.flatnonzero(env.consensus), np.flatnonzero(~env.consensus))):
+            env.reset(seed=0)
+            rewards[k] += env.step([random.choice(rows, env.action_space.shape[1], replace=False) for _ in range(40)])[
+                1
+            ]
     assert rewards[0] > 2 * rewards[1] >= 0

@@ -68,7 +68,7 @@ def _dense_rows(values: Matrix, n: int, sides: IndexMatrix, own: int, centre: Ve
 
 
 def dense_rows(data: Data) -> tuple[Indices, bool]:
-    """Those that lie close together, usually none; and whether they do in all columns, or only on the residuals' side."""
+    """Those that lie close together, usually none; and whether they do in all columns, or only on one side."""
     sides = data.spec.sides
     return _dense_rows.run(
         data.rows.values, data.length, side_table(sides), data.spec.residual_side % len(sides), data.frame.centre

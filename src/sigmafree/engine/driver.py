@@ -49,7 +49,7 @@ def run_search(
             geometry, rows, scoring, drawing, budget, state.progress, random, first, state.kept, work
         )
         state.progress = Progress(iterations, needed, width, record, Evaluation(*best))
-        if iterations >= max(needed, budget.least):
+        if iterations >= needed:
             stopped_by = "confidence"
         elif iterations >= budget.iterations:
             stopped_by = "iterations"

@@ -43,7 +43,6 @@ class Budget(NamedTuple):
     confidence: float
     preempt: bool  # Without it every hypothesis is scored in full.
     optimise: bool
-    least: int = 0
 
 
 class Scratch(NamedTuple):
@@ -95,7 +94,7 @@ def _adopt(
 ) -> tuple[float, float, Evaluation]:
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
-    band = most_significant_band(hypotheses_of(geometry), squares, scoring.extent, squares[:0], False)
+    band = most_significant_band(hypotheses_of(geometry), squares, scoring.extent, squares[:0])
     if scoring.least_width:
         width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
     if drawing.chance and band.log_nfa < CLEARLY_SIGNIFICANT:
@@ -165,7 +164,7 @@ def search(
                 lead = preemptive_score(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and record > 0.0:
                     record = preemptive_score(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
-        if (iterations >= needed and iterations >= budget.least) or iterations >= budget.iterations or work > most_work:
+        if iterations >= needed or iterations >= budget.iterations or work > most_work:
             return iterations, needed, width, record, best.value, best.cut, best.scale
         batch = samples[: min(WIDTH, budget.iterations - iterations)]
         draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)

@@ -54,7 +54,7 @@ def widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
 
 
 def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
-    """A function with noise in proportion to its value, as a calibration has. Over decades, no even noise leads there."""
+    """Noise in proportion to the value, as a calibration has. Over decades, no even noise leads there."""
     data, vector = leader.data, leader.vector
     if data.spec.response is None or task.problem.noise is not None:
         return

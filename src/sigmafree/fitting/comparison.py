@@ -55,8 +55,8 @@ def fills_the_space(candidate: Candidate) -> bool:
 def clutter_around(candidate: Candidate) -> float:
     """One population's rows end somewhere; clutter thins out only slowly."""
     core = 9 * candidate.data.geometry.dim * candidate.noise.sigma**2
-    within, around = (np.count_nonzero(candidate.squares < reach * core) for reach in (1, 4))
-    return float((around - within) / max(within, 1))
+    within, around = (int(np.count_nonzero(candidate.squares < reach * core)) for reach in (1, 4))
+    return (around - within) / max(within, 1)
 
 
 def surrounds(wide: Finding, tight: Finding) -> bool:

@@ -47,7 +47,9 @@ def _cone(spec: ModelSpec, options: Options) -> list[float]:
     if options.direction is None and options.max_angle is None:
         return [-1, 0, 0, 0, 0]
     if spec.axis is None:
-        raise ValueError(f"direction and max_angle apply to planes, lines and cylinders, not to a {spec.noun}")
+        raise ValueError(
+            f"direction and max_angle apply to planes, lines, cylinders and circles in 3D, not to a {spec.noun}"
+        )
     if options.direction is None or options.max_angle is None or not 0 < options.max_angle <= 90:
         raise ValueError("give both direction and max_angle, in degrees above 0 and at most 90")
     direction, dim = as_real(options.direction, "direction").astype(float), spec.sides[0].stop

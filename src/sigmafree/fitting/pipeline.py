@@ -10,7 +10,7 @@ from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
 from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.scales import across_scales
-from sigmafree.fitting.search import NARROW_DRAWS, PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
+from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task, gather, weigh
 from sigmafree.fitting.ties import best_of_ties, with_foreground
@@ -54,7 +54,7 @@ def _subsample_pass(task: Task, several: bool) -> tuple[Data, SearchResult, Answ
     if data.length <= max(rows // 2, data.geometry.sample_size):
         return None
     data = weigh(task, data)
-    found = search(task, data, min(budget_of(task) // 2, 2 * NARROW_DRAWS if spec.spatially_local else PROBE_DRAWS))
+    found = search(task, data, min(budget_of(task) // 2, PROBE_DRAWS * (8 if spec.spatially_local else 1)))
     candidate = candidate_of(task, data, found) if found.stopped_by == "confidence" else None
     if (
         candidate is None

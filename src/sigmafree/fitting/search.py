@@ -22,8 +22,6 @@ from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import Field
 
-NARROW_DRAWS = 1000  # For shapes, before the half-width may grow. Set on scans of rooms.
-UNTESTED_DRAWS = 500  # A loose regression can claim every row, which alone would end the search at once.
 NARROWING_STEPS = 8
 PROBE_DRAWS, PROBE_CONFIDENCE = 256, 0.999  # Enough for a shape with a third of the rows, or matches with half.
 ONLY_GUESSES = Budget(0, 1.0, True, True)
@@ -92,15 +90,14 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         and (best := search(task.internal(), wider, iterations // 2).vector) is not None
     ):
         guesses.append(into_cone(data, best))
-    least = 0 if spec.tested_for_significance else min(UNTESTED_DRAWS, iterations)
-    budget, state = (
-        Budget(iterations, float(task.options.confidence), full, full, least),
-        new_state(geometry, scoring.width),
-    )
+    budget, state = Budget(iterations, float(task.options.confidence), full, full), new_state(geometry, scoring.width)
     draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
-    if scoring.least_width == scoring.width and spec.spatially_local:
-        # A loose model that turns up first would widen the score until a thin surface could not win.
-        fixed, short = scoring._replace(least_width=0.0), budget._replace(iterations=min(NARROW_DRAWS, iterations // 2))
+    if spec.spatially_local and spec.second is not None and scoring.least_width:
+        # One motion of several: a loose compromise that turned up first would widen the score until none could win.
+        fixed, short = (
+            scoring._replace(least_width=0.0),
+            budget._replace(iterations=min(4 * PROBE_DRAWS, iterations // 2)),
+        )
         best = run_search(
             geometry, rows, fixed, draws.drawing, short, task.random, guesses, task.deadline, state
         ).vector

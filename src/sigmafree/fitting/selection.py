@@ -29,8 +29,8 @@ def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
     uneven = proportional(task, best) if best.noise.tails or best.field else ()
     if spec.second is not None or not _has_company(best):
         return uneven
-    # Rows beside a sound structure join it only as a noisier part, with an edge of its own.
-    parts = (wide for wide in islice(widened(task, best), 1) if wide.field and clutter_around(wide) < CLUTTERED / 2)
+    # Rows beside a sound structure join it only if together they have an edge.
+    parts = (wide for wide in islice(widened(task, best), 1) if clutter_around(wide) < CLUTTERED / 2)
     return chain(parts, uneven)
 
 
@@ -54,8 +54,11 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     leader = assess(task, candidate)
     if task.adapts:
         few = min(candidate.noise.freedom, candidate.size * candidate.data.geometry.dim) < FEW
-        for wide in _wider(task, leader, few):
-            leader = choose(leader, assess(task, wide))
+        size = -1
+        while size < leader.candidate.size:  # From a few rows, the next come into reach only step by step.
+            size = leader.candidate.size if few else candidate.data.length
+            for wide in _wider(task, leader, few):
+                leader = choose(leader, assess(task, wide))
         if leader.exists and (few or _may_hide_others(leader, several)):
             leader = inside(task, leader)
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:

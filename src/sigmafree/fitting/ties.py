@@ -25,10 +25,10 @@ from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.evidence import largest_square, lead_over
 
-DIFFERENT, DIFFERENT_TWIN = math.radians(15), math.radians(5)  # Nearer poses are one answer, with its standard errors.
-BATCHES, RIVALS = 3, 4
-SAME_ROWS = 0.95
-DECISIVE = 1.5  # Standard deviations.
+DIFFERENT = math.radians(15)  # Nearer poses are one answer, with its standard errors.
+BATCHES, RIVALS = 3, 4  # Of samples, and of optima to try: enough for the near-ties of generated scenes.
+SAME_ROWS = 0.95  # A rival that leaves out more of the inliers explains other rows, and is no tie.
+DECISIVE = 1.5  # Standard deviations. On real pairs, about half the poses that lead by less are wrong.
 PRIOR_WEIGHT = 1.25  # Standard deviations for one unit of log prior; set by AUC on real pairs.
 
 
@@ -120,15 +120,15 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
         data.spec.angular,
         Loss(2 * min(candidate.loss.width, candidate.core_cut), math.sqrt(largest_square(candidate))),
     )
-    rivals = [(vector, 0.0, DIFFERENT) for vector in _distant_optima(task, candidate)]
+    rivals = [(vector, 0.0) for vector in _distant_optima(task, candidate)]
     if depth.twin is not None:
         twin, log_prior = depth.twin
         rivals = [rival for rival in rivals if _apart.run(rival[0], twin, angular) > DIFFERENT]
-        rivals.append((twin, PRIOR_WEIGHT * log_prior, DIFFERENT_TWIN))
+        rivals.append((twin, PRIOR_WEIGHT * log_prior))
     leads = [(0.0, True, candidate.vector)]
-    for start, prior, different in rivals:
+    for start, prior in rivals:
         vector = refined(data.geometry, data.rows._replace(precisions=candidate.rows.precisions), start, loss, 10)
-        if all(_apart.run(vector, other, angular) > different for *_, other in leads) and allows(data, vector):
+        if all(_apart.run(vector, other, angular) > DIFFERENT for *_, other in leads) and allows(data, vector):
             squares = data.squares(vector) * candidate.rows.precisions[: data.length]
             same_rows = np.mean(squares[candidate.core] < loss.cut**2) >= SAME_ROWS
             leads.append((lead_over(candidate, squares) + prior, bool(same_rows), vector))

@@ -1,7 +1,7 @@
 """What every model declares, and what every fitted one can do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -90,11 +90,18 @@ class Model(ABC):
         }
 
     @classmethod
+    def field_names(cls, required: bool = False) -> list[str]:
+        """Of all the fields but the cameras, or only of those with no default."""
+        own = [field for field in fields(cls) if field.name not in cls.cameras]  # type: ignore[arg-type]
+        return [field.name for field in own if not required or field.default is MISSING]
+
+    @classmethod
     def fields_of(cls, matrix: Any) -> dict[str, Any]:
         """From the matrix by which the model is usually written: its own, or [R | t] with or without a last row."""
         matrix = as_real(matrix, "the matrix").astype(float)
-        if "t" not in cls.parameters or matrix.ndim != 2:
-            return {cls.parameters[0]: np.r_[matrix, [[0, 0, 1]]] if matrix.shape == (2, 3) else matrix}
+        names = cls.field_names()
+        if "t" not in names or matrix.ndim != 2:
+            return {names[0]: np.r_[matrix, [[0, 0, 1]]] if matrix.shape == (2, 3) else matrix}
         dim = matrix.shape[1] - 1
         scale = np.linalg.norm(matrix[:dim, :dim]) / dim**0.5 or 1.0
         return {"R": matrix[:dim, :dim] / scale, "t": matrix[:dim, dim], "scale": scale}
@@ -102,7 +109,7 @@ class Model(ABC):
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> Self:
         """The inverse of `to_dict`. Entries that are no field are ignored."""
-        names = [field.name for field in fields(cls) if values.get(field.name) is not None]  # type: ignore[arg-type]
+        names = [name for name in (*cls.field_names(), *cls.cameras) if values.get(name) is not None]
         cameras = {name: as_camera(values[name], name) for name in names if name in cls.cameras}
         numbers = {name: as_real(values[name], name).astype(float) for name in names if name not in cameras}
         return cls(**cameras, **{name: value if value.ndim else float(value) for name, value in numbers.items()})

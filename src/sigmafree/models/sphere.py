@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +19,17 @@ from sigmafree.jit.algebra import dot, minus, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
-from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model
+from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model, leading_positive
 from sigmafree.models.points import (
     ROUND_AREA_FACTOR,
+    across,
     from_frame,
     point_at,
     ring,
     shape_spec,
     to_frame,
 )
+from sigmafree.models.ring import KERNELS as RING
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.shapes import sphere_through
 
@@ -85,6 +88,30 @@ def _spec(kind: "type[Round]", dim: int) -> ModelSpec:
     )
 
 
+def _encode_in_space(model: "Circle", frame: Frame) -> Vector:
+    if model.normal is None:
+        raise ValueError("a circle in 2D has no distance from points in 3D")
+    return np.r_[to_frame(model.center, frame), model.normal / np.linalg.norm(model.normal), model.radius / frame.unit]
+
+
+def _decode_in_space(vector: Vector, frame: Frame) -> "Circle":
+    normal = vector[3:6] * leading_positive(vector[3:6])
+    return Circle(from_frame(vector, frame, 3), float(vector[6] * frame.unit), normal)
+
+
+IN_SPACE = shape_spec(
+    "circle",
+    RING,
+    _encode_in_space,
+    _decode_in_space,
+    3,
+    axis=3,
+    radius=6,
+    area_factor=ROUND_AREA_FACTOR,
+    affine_degeneracies=[AffineDegeneracy(0, 1, 2)],
+)
+
+
 @dataclass(frozen=True, eq=False)
 class Round(Model):
     center: Array
@@ -102,10 +129,25 @@ class Round(Model):
 
 @dataclass(frozen=True, eq=False)
 class Circle(Round):
-    """The 2D points at `radius` from `center`."""
+    """The points at `radius` from `center`. In 3D they lie in the plane across `normal`, which is None in 2D."""
 
-    inputs = (Input("points", (2,), "points"),)
-    headers = FLAT_HEADERS
+    normal: Array | None = None
+    inputs = (Input("points", (2, 3), "points"),)
+    headers = SOLID_HEADERS + FLAT_HEADERS
+
+    @property
+    def parameters(self) -> tuple[str, ...]:  # type: ignore[override]
+        return Round.parameters + ("normal",) * (self.normal is not None)
+
+    @classmethod
+    def pack(cls, points: Array) -> Problem:
+        return super().pack(points) if points.shape[1] == 2 else Problem(IN_SPACE, {0: points})
+
+    def outline(self, inliers: Array) -> list[Array]:
+        return [ring(self.center, self.radius, np.eye(2) if self.normal is None else across(self.normal))]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_dict().items() if name in self.parameters}
 
 
 @dataclass(frozen=True, eq=False)

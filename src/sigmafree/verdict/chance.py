@@ -57,7 +57,7 @@ def _significance(
         for i in range(len(squares)):
             names = max(names, points[side, i] + 1)
         _count_once(once, points[side], np.empty(names, np.int64))
-    band = most_significant_band(hypotheses, once, extent, scrambled, False)
+    band = most_significant_band(hypotheses, once, extent, scrambled)
     return band.log_nfa, band.support, band.scale
 
 

@@ -12,6 +12,7 @@ from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import SLOPES
 from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
+from sigmafree.verdict.resolution import credited
 
 
 def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
@@ -55,15 +56,17 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     The tight one pays for its share, for which rows it takes and for placing its parameters so finely, and so a lucky
     subset gains nothing.
     """
-    rows = wide.members
+    rows, tight, wide = wide.members, credited(tight), credited(wide)
     usual, weights = _log_densities(wide, rows), wide.data.rows.weights[rows]
     share = min(max(float(np.mean(tight.inliers[rows])), 1e-9), 1 - 1e-9) if len(rows) else 0.5
     own = math.log(share) + _log_densities(tight, rows) - usual
     # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
     others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
-    if wide.field is not None and _are_one_sided(tight, rows[~tight.inliers[rows]]):
+    if wide.field is not None and _are_one_sided(tight, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
+        if _are_one_sided(wide, left):  # They are a run, so their place says which rows they are, as the field's does.
+            gain -= weights.sum() * (share * math.log(share) + (1 - share) * math.log1p(-share))
     slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
     return float(
         gain

@@ -31,16 +31,8 @@ from sigmafree.jit.lanes import (
 
 # Four bins to each doubling of the residual, from 1/256 of the noise to 32 times it.
 BIN_SHIFT, OCTAVE, BINS_BELOW, BINS = 51, 4, 32, 52
-TAILS = (
-    0.0,
-    1 / 4,
-    1 / 2,
-    1.0,
-    0.0,
-    1 / 8,
-    1 / 3,
-    2 / 3,
-)  # One over the degrees of freedom. The last suits SIFT's keypoints.
+# One over the degrees of freedom, for each lane. The first four start narrow and the others wide.
+TAILS = (0.0, 1 / 4, 1 / 2, 1.0, 0.0, 1 / 8, 1 / 3, 2 / 3)
 CORE = 7.0  # Sigmas beyond the mode that always take part: room to measure the background beside Gaussian noise.
 MAX_CUT = 16.0  # In typical residuals. Tails reach no further, or blunders would pass for them.
 RISE = 3.0  # Standard deviations by which a rise is real.

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
+from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Vector
 from sigmafree.verdict.candidate import Candidate
 
 EXACT = 1e-6  # Of the extent: a little over what float32 resolves.
 NEXT_LAYER = 0.1  # Of the exact rows. Fewer than this, one step away, are outliers.
 MAX_UNEVEN_STEP = 1 / 30  # Of the extent. A layer further off is a structure of its own, unless the rows are a lattice.
+ON_LAYER = 0.1  # In steps.
 GAPS = 64
 
 
@@ -36,6 +38,21 @@ def _lattice_step(values: Vector, tolerance: float) -> float:
     return step
 
 
+def _lattice_steps(data: Data) -> list[float]:
+    """Of each column in which the residual is measured, in the residual's units."""
+    first, stop, _ = data.spec.sides[data.spec.residual_side]
+    radius, columns = data.frame.radius[first], data.rows.values[first:stop, : data.length]
+    return [_lattice_step(column, EXACT * radius) * data.frame.extent / radius for column in columns]
+
+
+def credited(candidate: Candidate) -> Candidate:
+    """No tighter than the rows' rounding can vouch for: a few rounded rows fit exactly by luck."""
+    if not is_exact(candidate):
+        return candidate
+    scale = max(candidate.noise.scale, ON_LAYER * min(_lattice_steps(candidate.data)))
+    return candidate._replace(noise=candidate.noise._replace(scale=scale))
+
+
 def _tied_layer(distances: Vector, wanted: int) -> float:
     """The least distance that `wanted` rows share, or 0. A depth camera's steps are of this kind: they grow."""
     distances = np.sort(distances)
@@ -48,18 +65,13 @@ def quantisation_step(candidate: Candidate) -> float:
     data, exact = candidate.data, is_exact(candidate)
     if not (exact or data.spec.replicated):  # Only a response is often so coarse that one level of it is a majority.
         return 0.0
-    first, stop, _ = data.spec.sides[data.spec.residual_side]
-    extent, radius = data.frame.extent, data.frame.radius[first]
-    columns, distances = data.rows.values[first:stop, : data.length], np.sqrt(data.squares(candidate.vector))
-    step = (
-        min(filter(None, (_lattice_step(column, EXACT * radius) for column in columns)), default=0.0) * extent / radius
-    )
+    step, distances = min(filter(None, _lattice_steps(data)), default=0.0), np.sqrt(data.squares(candidate.vector))
     counts = data.counts if data.spec.replicated else np.ones(data.length)
     if candidate.noise.sigma < step / 2:
-        on, beside = counts[distances <= step / 10].sum(), counts[distances <= 1.2 * step].sum()
+        on, beside = counts[distances <= ON_LAYER * step].sum(), counts[distances <= 1.2 * step].sum()
         if beside - on >= max(2, NEXT_LAYER * on):
             return step
     if not exact:
         return 0.0
-    near = distances[~candidate.inliers & (distances < MAX_UNEVEN_STEP * extent)]
+    near = distances[~candidate.inliers & (distances < MAX_UNEVEN_STEP * data.frame.extent)]
     return _tied_layer(near, max(4, round(NEXT_LAYER * candidate.size / 2)))

@@ -60,13 +60,11 @@ def _cumulate(squares: Vector, first: int, counts: Vector, sums: Vector) -> None
 
 
 @helper
-def most_significant_band(
-    hypotheses: Hypotheses, squares: Vector, extent: float, scrambled: Vector, local: bool
-) -> Band:
+def most_significant_band(hypotheses: Hypotheses, squares: Vector, extent: float, scrambled: Vector) -> Band:
     """The cut at which the model is least likely to be an accident.
 
     An unrelated row falls within a cut as often as the rows near the model would if spread evenly out to `extent`, or
-    as often as the `scrambled` rows do, whichever is more. A `local` test ignores the rows beyond `extent`.
+    as often as the `scrambled` rows do, whichever is more.
     """
     counts, sums, others = stack_floats(BANDS), stack_floats(BANDS), stack_floats(BANDS)
     first = (float_bits(extent * extent) >> BAND_SHIFT) - BANDS
@@ -74,7 +72,7 @@ def most_significant_band(
     _cumulate(squares, first, counts, sums)
     m, solutions, dim, dof = hypotheses
     power = 0.5 * dim
-    n = maximum((counts[BANDS - 1] if local else len(squares)) - m, 1.0 / dim)
+    n = maximum(len(squares) - m, 1.0 / dim)
     tests = math.log(solutions * min(max(n, 1.0), BANDS / 2)) + log_choose(n + m, m)
     log_contrast = dim * math.log(MIN_CONTRAST)
     best, density, even = Band(math.inf, 0.0, 0.0), -math.inf, 0.0
@@ -96,7 +94,7 @@ def most_significant_band(
         if log_share - log_alpha > log_contrast and peak > log_contrast:
             # Chernoff's bound on the binomial tail.
             log_nfa = tests + k * (log_alpha - log_share)
-            if k == n and not local and n + m < HANDFUL:
+            if k == n and n + m < HANDFUL:
                 log_nfa -= tests  # Nothing was selected: this is just the fit to all the rows.
             if k < n:
                 log_nfa += (n - k) * math.log((1.0 - math.exp(log_alpha)) / (1.0 - k / n))
