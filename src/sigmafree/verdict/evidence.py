@@ -65,7 +65,8 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
     if wide.field is not None and _are_one_sided(tight, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
-        if _are_one_sided(wide, left):  # They are a run, so their place says which rows they are, as the field's does.
+        # If the field's noisiest part is too, they are a run, and their place says which rows they are.
+        if _are_one_sided(wide, rows[wide.rows.precisions[rows].argsort()[: len(left)]]):
             gain -= weights.sum() * (share * math.log(share) + (1 - share) * math.log1p(-share))
     slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
     return float(
