@@ -1,6 +1,7 @@
 """Time every model through Python, the drop-in calls, the batch and the command line, beside a peer.
 
-Scenes have 30% outliers. Each peer is told a threshold of three sigma; we are told nothing. Prints Markdown.
+Scenes have 30% outliers. Each peer is told a threshold of three sigma; we are told nothing. Prints Markdown,
+and draws a plot.
 """
 
 import argparse
@@ -10,12 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
+from collections import defaultdict, deque
 from functools import partial
 from pathlib import Path
 
 import cv2
 import laspy
+import matplotlib.pyplot as plt
 import numpy as np
 import plyfile
 import pypcd4
@@ -46,6 +48,7 @@ SKIMAGE = {
     "circle": (measure.CircleModel, 3),
     "rigid": (transform.EuclideanTransform, 3),
 }
+INTERFACES = {"Python": "C3", "Drop-in": "C1", "Batch": "C2", "Command line": "C7"}
 MODELS = [*OPENCV, *SKIMAGE, "plane", "sphere", "cylinder", "linear"]
 
 
@@ -118,7 +121,7 @@ def scenes_of(name, rows, count):
     return [scene(name, rng, rows * 7 // 10, rows - rows * 7 // 10, NOISE) for _ in range(count)]
 
 
-def model_row(name, rows, folder):
+def model_row(name, rows, folder, curves):
     (small,), scenes = scenes_of(name, 200, 1), scenes_of(name, rows, max(1, min(30, 50_000 // rows)))
     model, cameras, (ours, peer_name, peer) = type(small.truth), small.cameras, rivals(name)
     arrays, problems = [each.arrays for each in scenes], [(*each.arrays, *cameras) for each in scenes]
@@ -132,6 +135,8 @@ def model_row(name, rows, folder):
         "fit", name.removesuffix("_2d"), folder / "rows.npy", *["--camera", folder / "K.txt"] * bool(cameras)
     )
     times = [python, mean_time(ours, arrays)[0] if ours else None, batch, line]
+    for label, taken in zip(INTERFACES, times, strict=True):
+        curves[name][label].append(taken)
 
     def right(masks):
         return f"{np.mean([agreement(mask, each.labels) for mask, each in zip(masks, scenes, strict=True)]):.1%}"
@@ -140,7 +145,26 @@ def model_row(name, rows, folder):
     if peer is None:
         return [*row, "", "", "", ""]
     theirs, masks = mean_time(peer, arrays)
+    curves[name][peer_name].append(theirs)
     return [*row, peer_name, shown(theirs), right(masks), f"{theirs / python:.1f}"]
+
+
+def draw(curves, sizes, path):
+    shape = -(-len(curves) // 4), 4
+    figure, axes = plt.subplots(*shape, figsize=(12, 2.4 * shape[0]), sharey=True, layout="constrained", squeeze=False)
+    for panel, (name, lines) in zip(axes.flat, curves.items(), strict=False):
+        for label, times in lines.items():
+            if None not in times:
+                panel.loglog(sizes, 1000 * np.array(times), "o-", label=label, color=INTERFACES.get(label, "C0"), ms=3)
+        panel.set_title(f"{name.replace('_', ' ')}{''.join(f', beside {peer}' for peer in lines.keys() - INTERFACES)}")
+    for panel in axes.flat[len(curves) :]:
+        panel.remove()
+    colours = INTERFACES | {"The peer": "C0"}
+    handles = [plt.Line2D([], [], color=colour, label=label) for label, colour in colours.items()]
+    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+    figure.supxlabel("rows")
+    figure.supylabel("ms a problem")
+    figure.savefig(path, dpi=80)
 
 
 def scaling_row(rows):
@@ -178,6 +202,7 @@ def main():
     parser.add_argument("--rows", type=int, nargs="+", default=[100, 10_000, 1_000_000])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--parts", nargs="+", choices=(parts := ["models", "files", "scaling"]), default=parts)
+    parser.add_argument("--plot", type=Path, default=Path("interfaces.png"))
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         # An installed package has its bytecode, whatever this shell says.
@@ -190,9 +215,10 @@ def main():
             heading = "Rows", "Problems", "One core", "Two cores", "Speed-up"
             table("Homographies in a batch, ms a problem:", heading, map(scaling_row, (100, 1000, 10_000, 100_000)))
         if "models" in asked.parts:
-            ours = "Model", "Rows", "Python", "Drop-in", "Batch", "Command line", "Rows right"
-            rows = (model_row(model, size, folder) for model in asked.models for size in asked.rows)
+            ours, curves = ("Model", "Rows", *INTERFACES, "Rows right"), defaultdict(lambda: defaultdict(list))
+            rows = (model_row(model, size, folder, curves) for model in asked.models for size in asked.rows)
             table("Milliseconds a problem:", (*ours, "Peer", "Its time", "Its rows right", "Peer / Python"), rows)
+            draw(curves, asked.rows, asked.plot)
         if "files" in asked.parts:
             rows = (format_row(suffix, asked.rows, folder) for suffix in ("csv", "ply", "pcd", "laz"))
             heading = "Format", *(f"{size:,} rows" for size in asked.rows)

@@ -1,9 +1,12 @@
 """How far the verdict and the uncertainty can be trusted. Prints Markdown tables.
 
-python benchmarks/verdict.py [--data FOLDER] [--repeats 20] [noise] [calibration] [photographs] [shuffled] [misses]
+python benchmarks/verdict.py [--data FOLDER] [--repeats 20] [EXPERIMENT ...]
+
+The experiments are noise, calibration, uneven, photographs, shuffled, parallax and misses.
 """
 
 import argparse
+from collections import Counter, defaultdict
 from itertools import combinations
 from pathlib import Path
 
@@ -69,6 +72,45 @@ def calibration(args, rng):
         row(name, f"{np.mean(found):.1%}", span, *covered, len(excess), f"{excess.mean():+.2f}")
 
 
+def uneven(args, rng):
+    """Inliers kept and the coverage of 95% intervals, under the kinds of noise that real rows have."""
+    laws = {
+        "Student's t, 3 degrees": lambda place: np.sqrt(3 / rng.chisquare(3, len(place))),
+        "A log-normal scale for each row": lambda place: rng.lognormal(0, 0.6, len(place)),
+        "Grows 20 times across the scene": lambda place: 20 ** (place - 0.5),
+        "Two sensors, one 5 times noisier": lambda place: np.where(place < 0.5, 1, 5),
+    }
+    names = "line", "plane", "linear", "rigid", "homography"
+    header("Noise", *names)
+    for label, law in laws.items():
+        cells = []
+        for name in names:
+            kept, covered = [], []
+            for rows in (50, 200, 1000) * args.repeats:
+                case = scene(name, rng, rows, rows // 3, 0.0)
+                first, noisy = case.arrays[0], case.arrays[-1]
+                place = first[:, first[case.labels].std(0).argmax()]
+                place = np.interp(place, np.percentile(place[case.labels], [0, 100]), [0, 1])
+                noisy += (3e-4 * law(place) * rng.normal(size=noisy.shape).T).T
+                fit = case.fit()
+                kept.append(fit.inliers[case.labels].mean())
+                covered.append(np.mean(np.abs(standard_scores(fit, case.truth)) < 1.96) if fit else 0)
+            cells.append(f"{100 * np.mean(kept):.0f}, {100 * np.mean(covered):.0f}")
+        row(label, *cells)
+
+
+def parallax(args, _rng):
+    """Verdicts on a fundamental matrix, for pairs that one homography relates and for pairs with depth."""
+    header("Pairs", "OK", "DEGENERATE", "NO_MODEL")
+    counts = defaultdict(Counter)
+    for task in ("homography", "fundamental"):
+        for p in problems.load(args.data, task):
+            label = p.get("scene", task) if task == "homography" else "with depth"
+            counts[label][sf.fit_fundamental(p["x1"], p["x2"], quality=p.get("quality")).status] += 1
+    for label, count in counts.items():
+        row(label, count[sf.OK], count[sf.DEGENERATE], count[sf.NO_MODEL])
+
+
 def photographs(args, _rng):
     """False alarms on matches between scikit-image's unrelated pictures."""
     import cv2
@@ -123,7 +165,7 @@ def misses(args, rng):
 
 
 if __name__ == "__main__":
-    experiments = {f.__name__: f for f in (noise, calibration, photographs, shuffled, misses)}
+    experiments = {f.__name__: f for f in (noise, calibration, uneven, photographs, shuffled, parallax, misses)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("experiments", nargs="*", default=list(experiments))
     parser.add_argument("--data", type=Path)
