@@ -53,3 +53,9 @@ def test_json_gives_back_a_usable_result(rng, name):
 def test_other_json_is_refused(text):
     with pytest.raises(ValueError, match=r"Expecting value|not a stored result|version 2"):
         sf.Fit.from_json(text)
+
+
+@pytest.mark.parametrize("damage", [{"model": None}, {"inliers": [True]}, {"noise": [1.0]}])
+def test_a_result_whose_fields_disagree_is_refused(rng, damage):
+    with pytest.raises(ValueError, match="not a stored result"):
+        sf.Fit.from_json(json.dumps(scene("line", rng).fit().to_dict() | damage))

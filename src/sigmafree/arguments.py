@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from sigmafree.checks import as_real
 from sigmafree.custom.protocol import custom_problem
 from sigmafree.fitting.options import OPTION_NAMES, checked
 from sigmafree.fitting.task import Task, make_task
-from sigmafree.models.base import Model
+from sigmafree.jit.arrays import Array
+from sigmafree.models.base import ROUNDED, Model
 
 
 def is_ours(model: Any) -> bool:
@@ -27,28 +29,42 @@ def split_keywords(call: str, model: Any, keywords: Mapping[str, Any]) -> tuple[
     return options, own
 
 
+def _fields(kind: Any, given: Any) -> dict[str, Any]:
+    names = kind.field_names()
+    if isinstance(given, Mapping):
+        return dict(given)
+    whole = (
+        len(names) == 1
+        or not isinstance(given, tuple | list)
+        or len(given) > len(names)
+        or ("R" in names and np.ndim(given[0]) < 2)
+    )
+    return kind.fields_of(given) if whole else dict(zip(names, given, strict=False))
+
+
+def _rotation(kind: Any, matrix: Array) -> Array:
+    """The rotation that was meant, by one that was typed or stored with few digits."""
+    U, stretch, Vt = np.linalg.svd(matrix)
+    flat = all(each.role == "points" for each in kind.inputs)
+    if len(matrix) not in (3, 3 - flat) or np.abs(stretch - 1).max() > ROUNDED or np.linalg.det(matrix) < 0:
+        raise ValueError("R is no rotation matrix")
+    return U @ Vt
+
+
 def as_model(kind: Any, given: Any) -> Any:
     """One of our models from its matrix, or from its fields in a tuple or a dictionary. Anything else is kept."""
     if not (is_ours(kind) and (isinstance(given, Mapping | tuple | list) or hasattr(given, "__array__"))):
         return given
     names = kind.field_names()
-    if not isinstance(given, Mapping):
-        whole = (
-            len(names) == 1
-            or not isinstance(given, tuple | list)
-            or len(given) > len(names)
-            or ("R" in names and np.ndim(given[0]) < 2)
-        )
-        given = kind.fields_of(given) if whole else dict(zip(names, given, strict=False))
     try:
-        return kind.from_dict(
-            {
-                name: np.squeeze(value) if name in names and np.ndim(value) > 1 and name != "matrix" else value
-                for name, value in given.items()
-            }
-        )
-    except TypeError:
-        raise ValueError(f"a {kind.__name__} is given by its {', '.join(names)}") from None
+        fields = _fields(kind, given)
+        fields |= {name: np.squeeze(fields[name]) for name in fields.keys() & names if np.ndim(fields[name]) > 1}
+        if "R" in names:
+            fields["R"] = _rotation(kind, as_real(fields["R"], "R").astype(float))
+        return kind.from_dict(fields)
+    except (LookupError, TypeError, ValueError) as cause:
+        rotation = "; R must be a rotation matrix" * ("R" in names)
+        raise ValueError(f"a {kind.__name__} is given by its {', '.join(names)}{rotation}") from cause
 
 
 def task_of(call: str, model: Any, arrays: tuple[Any, ...], keywords: Mapping[str, Any]) -> Task:

@@ -171,6 +171,8 @@ class Camera:
 def as_camera(camera: Any, name: str) -> Camera:
     if isinstance(camera, Camera):
         return camera
+    if camera is None:
+        raise ValueError(f"{name} is needed: a 3 x 3 K, a Camera, or a COLMAP camera")
     try:
         if isinstance(camera, Mapping) and "K" in camera:
             return Camera(**camera)

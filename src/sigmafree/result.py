@@ -170,6 +170,10 @@ def _restored(stored: dict[str, Any]) -> Fit[Any]:
         iterations=stored["iterations"],
         stopped_by=stored["stopped_by"],
     )
+    if (fit and fit.model is None) or len(
+        {len(fit.inliers), len(fit.residuals), len(stored.get("noise", fit.inliers))}
+    ) > 1:
+        raise ValueError("the text is not a stored result: its fields disagree")
     fit._stored = {"kind": stored["kind"], "n_inliers": None if "inliers" in stored else stored["n_inliers"]}
     fit.__dict__["probabilities"] = _numbers(stored.get("probabilities", ()), 0.0)
     return fit

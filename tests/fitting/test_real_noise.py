@@ -218,3 +218,33 @@ def test_forgiven_parallax_follows_the_extent(rng):
     data = gather(task)
     assert data.geometry.constants[SLACK] == pytest.approx(0.01 * data.frame.extent)
     assert data.frame.extent < 0.05
+
+
+def test_a_thick_line_in_clutter_is_found_and_the_edge_of_skewed_noise_is_not(rng):
+    for noise in np.linspace(0.005, 0.035, 13):
+        x, y = rng.uniform(size=(2, 1000))
+        assert sf.fit_linear(x, np.r_[rng.normal(x, noise)[:250], y[250:]]).model.coef[0] == pytest.approx(1, abs=0.06)
+        assert sf.fit_linear(x, x + rng.exponential(size=1000)).inliers.mean() > 0.95
+
+
+@pytest.mark.parametrize("model", [sf.Similarity, sf.Affine, sf.Homography])
+def test_noise_that_is_narrower_one_way_loses_no_matches(rng, model):
+    for ratio in [0, *np.geomspace(1e-3, 1, 40)]:
+        a = rng.uniform(0, 640, (200, 2))
+        assert sf.fit(model, a, rng.normal(a + [5, 0], [0.5, 0.5 * ratio])).n_inliers > 185, ratio
+
+
+def test_a_ring_of_any_flatness_keeps_its_rows_and_covers(rng):
+    covered = []
+    for ratio in np.repeat([0, *np.geomspace(1e-3, 1, 9)], 20):
+        angle = rng.uniform(0, 2 * np.pi, 200)
+        fit = sf.fit_circle(rng.normal(np.c_[np.cos(angle), np.sin(angle), 0 * angle], [0.01, 0.01, 0.01 * ratio]))
+        assert fit.n_inliers > 185, ratio
+        covered.append(abs(fit.model.radius - 1) < 1.96 * fit.standard_errors["radius"])
+    assert np.mean(covered) > 0.9
+
+
+@pytest.mark.parametrize("call", [sf.fit_line, sf.fit_circle])
+def test_a_flat_cloud_holds_no_curve(rng, call):
+    for thickness in [0, *np.geomspace(1e-4, 1, 12)]:
+        assert not call(rng.uniform(size=(300, 3)) * [1, 1, thickness]), thickness

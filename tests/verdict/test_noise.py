@@ -85,3 +85,10 @@ def test_intervals_cover_errors_that_neighbours_share(rng, reach):
         fit = sf.fit_linear(x, 2 * x + rng.normal(size=1500) + rng.normal(size=10_001)[(x / reach).astype(int)])
         scores.append((fit.model.coef[0] - 2) / fit.standard_errors["coef"][0])
     assert 0.87 < np.mean(np.abs(scores) < 1.96) < 0.99
+
+
+def test_a_calibration_measures_the_typical_row(rng):
+    bars = 0.01 * rng.lognormal(0, 1, 300)
+    problems = [np.c_[rng.uniform(0, 9, (300, 2)), rng.normal(5, bars)] for _ in range(3)]
+    score = sf.calibrate(sf.Plane, problems, [([0, 0, 1], -5)] * 3, noise=bars)
+    np.testing.assert_allclose(score.sigmas, np.median(bars), rtol=0.15)

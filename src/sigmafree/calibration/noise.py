@@ -76,7 +76,8 @@ def _under_model(model: Any, arrays: tuple[Any, ...], truth: Any, options: dict[
     if _stands_out(held, dim, data.frame.extent * data.frame.unit) or fit(model, *arrays, **alone).model is not None:
         # The noise estimate's own weights. Nothing was fitted, so no degree of freedom is spent.
         near = held.probabilities > 0
-        sigma = math.sqrt(np.average(held.residuals[near] ** 2, weights=held.probabilities[near]) / dim)
+        typical = (held.residuals * held.sigma / held.noise)[near]
+        sigma = math.sqrt(np.average(typical**2, weights=held.probabilities[near]) / dim)
         own = fit(model, *arrays, **options)
         if not own or sigma <= MAX_EXCESS * own.sigma:
             return sigma

@@ -56,6 +56,7 @@ def calibrate(
     columns: Annotated[str | None, Option("--columns", "-c", metavar="A,B,...", help="By name or number.")] = None,
     response: Annotated[str | None, Option(metavar="COLUMN", help="The y of linear.")] = None,
     quality: Annotated[str | None, Option(metavar="COLUMN", help="Higher for likelier inliers.")] = None,
+    noise: Annotated[str | None, Option(metavar="COLUMN", help="In proportion to each row's noise.")] = None,
     camera: options.Cameras = None,
     header: Annotated[int | None, Option(metavar="LINE", help="The line with the column names, or 0.")] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark.")] = None,
@@ -83,14 +84,15 @@ def calibrate(
     check_outputs([output], [*files, *truths.values(), *map(Path, camera or ())])
     cameras, evidence = options.cameras_for(name, camera), Evidence(class_of(name), prior.value)
     # Asked for as a feature, the column of marks is not taken for a coordinate.
-    asked = Asked(options.names_in(columns), response, quality, features=[true_inliers] if true_inliers else [])
+    asked = Asked(
+        options.names_in(columns), response, quality, noise=noise, features=[true_inliers] if true_inliers else []
+    )
     for path in tracked(files, "Measuring the noise"):
         table = read_table(path, header=header, decimal=decimal, sheet=sheet)
         data = from_table(table, name, asked)
         known = _read_truth(truths[path]) if truth else _marked(table, true_inliers) if true_inliers else None
-        evidence.add(
-            table.source, (*data.arrays, *cameras), known, {"seed": seed, "quality": data.options.get("quality")}
-        )
+        per_row = {option: data.options.get(option) for option in ("quality", "noise")}
+        evidence.add(table.source, (*data.arrays, *cameras), known, {"seed": seed} | per_row)
     score = evidence.calibration()
     score.save(output)
     for note in evidence.left_out:

@@ -45,7 +45,9 @@ def _describe(fit: Fit[Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
     yield "verdict", f"{fit.status}: {fit.reason}" if fit.reason else fit.status
     if fit.model is not None:
         yield from _parameters(fit.model, fit.standard_errors or {}, names)
-        yield "noise", f"sigma {fit.sigma:.3g}, cut {fit.threshold:.3g}"
+        own = fit.noise[fit.inliers]
+        spread = f" ({own.min():.3g} to {own.max():.3g} by row)" if own.size and own.min() < own.max() else ""
+        yield "noise", f"sigma {fit.sigma:.3g}{spread}, cut {'up to ' * bool(spread)}{fit.threshold:.3g}"
         yield "inliers", f"{fit.n_inliers:,} of {len(fit.inliers):,} ({fit.inliers.mean():.1%})"
     if fit.simpler is not None:
         yield "simpler", type(fit.simpler).__name__

@@ -16,7 +16,7 @@ from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import HIGHEST, Field, Places, apply_field, even_field, fit_field
-from sigmafree.verdict.noise import MAX_GROWTH, Noise, fit_noise, gaussian
+from sigmafree.verdict.noise import Noise, fit_noise, gaussian
 
 MAX_ROUNDS, STEPS, FIELD_ROUNDS = 10, 15, 1
 MAX_LEVERAGE = 2.5  # Times the average; set by AUC on real matches.
@@ -26,6 +26,7 @@ CROWDED = 0.05  # The odds at which a background is a twentieth as dense as the 
 class Start(NamedTuple):
     scale: float  # Of the noise, roughly.
     least: float  # The sigma that rounding alone would give.
+    most: float
     threshold: float  # No row beyond it takes part.
     refine: bool  # Without it the model stays as it is.
     wide: bool  # Whether the scale covers all the noise, so that its unevenness can be seen at once.
@@ -80,7 +81,7 @@ def _polish(
         )
         for i in range(padded):
             squares[i] = raw[i] * rows.precisions[i]
-        noise = fit_noise(squares, copies, dim, geometry.dof, last, start.least, MAX_GROWTH * start.scale)
+        noise = fit_noise(squares, copies, dim, geometry.dof, last, start.least, start.most)
         loss = _loss_for(noise, start)
         if (
             not start.refine

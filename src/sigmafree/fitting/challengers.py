@@ -27,7 +27,7 @@ from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
-from sigmafree.verdict.evidence import evidence_for_core
+from sigmafree.verdict.evidence import are_one_sided, evidence_for_core
 from sigmafree.verdict.field import even_field, precisions_under, proportional_field
 from sigmafree.verdict.noise import MAX_CUT
 from sigmafree.verdict.resolution import is_layer
@@ -97,6 +97,10 @@ def inside(task: Task, slab: Finding) -> Finding:
     ):
         return slab
     core = polished(task, data, *found)
+    if TIGHTER * core.noise.sigma > sigma and not slab.significant:
+        # In dense clutter the noise grows back to the slab's. Clutter lies on both sides, and skewed noise on one.
+        held = polished(task, data, *found, growth=1.0)
+        core = core if are_one_sided(held, np.flatnonzero(~held.inliers), 0.75) else held
     return slab if TIGHTER * core.noise.sigma > sigma else choose(slab, assess(task, core))
 
 

@@ -90,6 +90,8 @@ def checked(keywords: Mapping[str, Any]) -> Options:
     for name, value in given.items():
         if name in NUMBERS:
             given[name] = value = as_number(value, name)
+        if CHECKS.get(name) is require_count and isinstance(value, float) and value.is_integer():
+            given[name] = value = int(value)
         if name in CHECKS:
             CHECKS[name](value, name)
         if name in KINDS and not isinstance(value, KINDS[name]):

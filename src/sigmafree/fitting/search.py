@@ -21,6 +21,7 @@ from sigmafree.samplers.guided import guided_drawing
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import Field
+from sigmafree.verdict.noise import MAX_GROWTH
 
 NARROWING_STEPS = 8
 PROBE_DRAWS, PROBE_CONFIDENCE = 256, 0.999  # Enough for a shape with a third of the rows, or matches with half.
@@ -124,12 +125,14 @@ def polished(
     *,
     step: float = 0.0,
     wide: bool = False,
+    growth: float = MAX_GROWTH,
     field: Field | None = None,
 ) -> Candidate:
     """From a rough `scale` of the noise, for rows that are rounded to `step`."""
     least = min(max(data.frame.resolution, step / math.sqrt(12)), math.sqrt(MAX_MAGNITUDE))
     scale = min(max(scale, step, least), math.sqrt(MAX_MAGNITUDE))
-    return polish(data, vector, Start(scale, least, task.threshold / data.frame.unit, task.refines, wide), field)
+    start = Start(scale, least, growth * scale, task.threshold / data.frame.unit, task.refines, wide)
+    return polish(data, vector, start, field)
 
 
 def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | None:

@@ -11,6 +11,7 @@ from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
 FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
@@ -49,6 +50,13 @@ def _may_be_outnumbered(leader: Finding, several: bool) -> bool:
     return not leader.sound or (best.mass_of(~best.inliers) > best.support and (not several or is_layer(best)))
 
 
+def _may_be_lopsided(best: Candidate) -> bool:
+    """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows."""
+    if best.data.geometry.dim == 1:
+        return False
+    return bool(best.noise.tails) if best.data.spec.second is None else best.noise.odds > CROWDED / 20
+
+
 def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     """With `several`, the other structures will have their turn, so only slabs and lucky cores are challenged."""
     leader = assess(task, candidate)
@@ -64,6 +72,8 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:
             challenger = assess(task, other)
             leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
+        if _may_be_lopsided(leader.candidate) and (step := hiding_step(best := leader.candidate)):
+            leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
     best = leader.candidate

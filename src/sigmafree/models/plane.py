@@ -1,9 +1,12 @@
 """Planes. The vector is the unit normal, then the offset."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from sigmafree.checks import as_real
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import (
     AffineDegeneracy,
@@ -80,6 +83,13 @@ class Plane(Model):
     @classmethod
     def pack(cls, points: Array) -> Problem:
         return Problem(SPEC, {0: points})
+
+    @classmethod
+    def fields_of(cls, matrix: Any) -> dict[str, Any]:
+        """From (a, b, c, d), where a x + b y + c z + d = 0."""
+        *normal, offset = as_real(matrix, "the plane").reshape(4)
+        length = math.hypot(*normal) or math.nan
+        return {"normal": np.divide(normal, length), "offset": offset / length}
 
     def outline(self, inliers: Array) -> list[Array]:
         centre, axes = inliers.mean(0), across(self.normal)

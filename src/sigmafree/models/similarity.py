@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,7 +37,7 @@ from sigmafree.jit.algebra import (
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import MATCH_HEADERS, Input, Model, difference
+from sigmafree.models.base import MATCH_HEADERS, ROUNDED, Input, Model, difference
 from sigmafree.solvers.triangles import similar_triangles
 
 SCALE_DIRECTION = 6
@@ -78,7 +78,13 @@ def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> N
     put(moved, 0, flat(R) + t + (model[12] * math.exp(delta[SCALE_DIRECTION]),))
 
 
-def _encode(model: "Similarity", frame: Frame) -> Vector:
+def _encode(kind: "type[Similarity]", dim: int, model: "Similarity", frame: Frame) -> Vector:
+    if len(model.R) != dim:
+        raise ValueError(f"the model is {len(model.R)}D, and the points are {dim}D")
+    if "scale" not in kind.parameters:
+        if abs(model.scale - 1) > ROUNDED:
+            raise ValueError(f"a rigid motion has a scale of 1, not {model.scale:g}")
+        model = kind(model.R, model.t)
     d, shift, scales = len(model.R), frame.shift, frame.scale
     R, t = np.eye(3), np.zeros(3)
     R[:d, :d] = model.R
@@ -100,7 +106,7 @@ def _spec(kind: "type[Similarity]", dim: int) -> ModelSpec:
     spec = ModelSpec(
         "similarity" if scaled else "rigid motion",
         Kernels(solver, squared_residuals, jacobian, retract, 13, dim, len(free), written=(3, 7), free=free),
-        _encode,
+        partial(_encode, kind, dim),
         decode,
         columns=6,
         sides=(Side(0, dim, scaling), Side(3, 3 + dim, scaling)),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import (
     AffineDegeneracy,
@@ -142,6 +143,9 @@ class Circle(Round):
     @classmethod
     def pack(cls, points: Array) -> Problem:
         return super().pack(points) if points.shape[1] == 2 else Problem(IN_SPACE, {0: points})
+
+    def residuals(self, *arrays: Any) -> Array:
+        return super().residuals(*(as_rows(array, "points", (len(self.center),)) for array in arrays))
 
     def outline(self, inliers: Array) -> list[Array]:
         return [ring(self.center, self.radius, np.eye(2) if self.normal is None else across(self.normal))]

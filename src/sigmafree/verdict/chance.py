@@ -68,7 +68,12 @@ def scrambled(data: Data, random: RandomState) -> Matrix | None:
 
 
 def significance(
-    data: Data, vector: Vector, unrelated: Matrix | None, among: Indices | None = None, freedom: int = 0
+    data: Data,
+    vector: Vector,
+    unrelated: Matrix | None,
+    among: Indices | None = None,
+    freedom: int = 0,
+    on_surface: bool = False,
 ) -> Band:
     """Of a model, against `unrelated` rows: on all rows, or `among` some, to which it could bend by `freedom`."""
     geometry, squares, points = data.geometry, data.squares(vector), data.points
@@ -77,6 +82,8 @@ def significance(
     if among is not None:
         hypotheses = Hypotheses(freedom / geometry.dim, 1, geometry.dim, freedom)
         squares, points = squares[among], points.take(among, axis=1)
+    elif on_surface:
+        hypotheses = hypotheses._replace(dim=1)
     return Band(*_significance.run(hypotheses, squares, points, null, data.frame.extent / data.spec.area_factor))
 
 
@@ -97,5 +104,7 @@ def explains_spread(data: Data, vector: Vector, unrelated: Matrix) -> bool:
 def beats_chance(data: Data, vector: Vector, random: RandomState) -> bool:
     unrelated = scrambled(data, random)
     if significance(data, vector, unrelated).log_nfa <= LOG_NFA_CUT:
-        return True
+        # Points often lie on a surface, and then any curve in that surface is far nearer to them than chance.
+        curve = unrelated is None and data.geometry.dim > 1
+        return not curve or significance(data, vector, None, on_surface=True).log_nfa <= LOG_NFA_CUT
     return data.spec.response is not None and unrelated is not None and explains_spread(data, vector, unrelated)

@@ -140,7 +140,12 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     )
     pooled = variance * np.tensordot(J * np.square(factors), J, ((1, 2), (1, 2)))
     trust = freedom / (freedom + POOLED * geometry.dof)
-    strengths, directions = np.linalg.eigh(np.tensordot(J * (bent * priors), J, ((1, 2), (1, 2))))
+    # The loss bends only along each residual. Averaged over directions that is steadier, but wrong for lopsided noise.
+    along = np.einsum("acn,cn->an", J, residuals) / np.sqrt(np.square(residuals).sum(0) + 1e-300)
+    averaged = np.tensordot(J * ((bent + trust * (robust - bent)) * priors), J, ((1, 2), (1, 2)))
+    strengths, directions = np.linalg.eigh(
+        averaged - along * (trust * geometry.dim * (robust - bent) * priors) @ along.T
+    )
     bread = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, MIN_CURVATURE)) @ directions.T
     # The rows beyond the working set shrink only the errors that no neighbours share.
     independent = trust * pulls @ pulls.T + (1 - trust) * pooled

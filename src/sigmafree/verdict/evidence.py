@@ -4,15 +4,13 @@ import math
 
 import numpy as np
 
-from sigmafree.core.loss import LEAST_SQUARES
-from sigmafree.core.rows import subset
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import SLOPES
+from sigmafree.verdict.lopsided import signed_residuals, with_own_axes
 from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
-from sigmafree.verdict.resolution import credited
+from sigmafree.verdict.resolution import EXACT, credited
 
 
 def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
@@ -39,15 +37,27 @@ def _as_a_cluster(tight: Candidate, rows: Indices) -> Vector:
     return densities
 
 
-def _are_one_sided(candidate: Candidate, rows: Indices) -> bool:
-    """Whether nearly all lie on one side of it. A noisier part of it would lie on both."""
-    geometry = candidate.data.geometry
-    if geometry.dim > 1 or len(rows) * math.log(2) < SURPRISE:
+def _in_their_shapes(tight: Candidate, wide: Candidate, rows: Indices) -> tuple[Candidate, Candidate]:
+    """Noise that is far narrower one way would make any slice across it look like a tight structure."""
+    dim = wide.data.geometry.dim
+    if dim == 1 or wide.noise.freedom < 2 * dim * dim:
+        return tight, wide
+    floor = max(EXACT * wide.noise.scale, wide.data.frame.resolution) ** 2
+    # The wide model's own error can hide how narrow that is, and the tight one's cannot.
+    shaped, least = min(
+        (with_own_axes(wide._replace(vector=each.vector), rows, floor) for each in (wide, tight)),
+        key=lambda pair: pair[0].noise.scale,
+    )
+    if not _log_densities(shaped, rows).sum() > _log_densities(wide, rows).sum() + SURPRISE * dim:
+        return tight, wide
+    return with_own_axes(tight, rows, min(least, tight.noise.scale**2))[0], shaped
+
+
+def are_one_sided(candidate: Candidate, rows: Indices, share: float = 0.95) -> bool:
+    """Whether over a `share` lie on one side of it. A noisier part of it would lie on both."""
+    if candidate.data.geometry.dim > 1 or len(rows) * math.log(2) < SURPRISE:
         return False
-    signed = linearised.run(geometry, subset(candidate.rows, rows), candidate.vector, LEAST_SQUARES)[0][
-        0, 0, : len(rows)
-    ]
-    return bool(abs(np.sign(signed).mean()) > 0.9)
+    return bool(abs(np.sign(signed_residuals(candidate, rows)).mean()) > 2 * share - 1)
 
 
 def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
@@ -56,17 +66,18 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     The tight one pays for its share, for which rows it takes and for placing its parameters so finely, and so a lucky
     subset gains nothing.
     """
-    rows, tight, wide = wide.members, credited(tight), credited(wide)
+    rows = wide.members
+    tight, wide = map(credited, _in_their_shapes(tight, wide, rows))
     usual, weights = _log_densities(wide, rows), wide.data.rows.weights[rows]
     share = min(max(float(np.mean(tight.inliers[rows])), 1e-9), 1 - 1e-9) if len(rows) else 0.5
     own = math.log(share) + _log_densities(tight, rows) - usual
     # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
     others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
-    if wide.field is not None and _are_one_sided(tight, left := rows[~tight.inliers[rows]]):
+    if wide.field is not None and are_one_sided(tight, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
         # If the field's noisiest part is too, they are a run, and their place says which rows they are.
-        if _are_one_sided(wide, rows[wide.rows.precisions[rows].argsort()[: len(left)]]):
+        if are_one_sided(wide, rows[wide.rows.precisions[rows].argsort()[: len(left)]]):
             gain -= weights.sum() * (share * math.log(share) + (1 - share) * math.log1p(-share))
     slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
     return float(
