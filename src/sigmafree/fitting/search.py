@@ -93,8 +93,8 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         guesses.append(into_cone(data, best))
     budget, state = Budget(iterations, float(task.options.confidence), full, full), new_state(geometry, scoring.width)
     draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
-    if spec.spatially_local and spec.second is not None and scoring.least_width:
-        # One motion of several: a loose compromise that turned up first would widen the score until none could win.
+    if spec.spatially_local and scoring.least_width == scoring.width:
+        # A loose compromise that turned up first would widen the score until no thin structure could win.
         fixed, short = (
             scoring._replace(least_width=0.0),
             budget._replace(iterations=min(4 * PROBE_DRAWS, iterations // 2)),
