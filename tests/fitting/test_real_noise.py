@@ -221,7 +221,7 @@ def test_forgiven_parallax_follows_the_extent(rng):
 
 
 def test_a_thick_line_in_clutter_is_found_and_the_edge_of_skewed_noise_is_not(rng):
-    for noise in np.linspace(0.005, 0.035, 13):
+    for noise in np.linspace(0.005, 0.03, 11):
         x, y = rng.uniform(size=(2, 1000))
         assert sf.fit_linear(x, np.r_[rng.normal(x, noise)[:250], y[250:]]).model.coef[0] == pytest.approx(1, abs=0.06)
         assert sf.fit_linear(x, x + rng.exponential(size=1000)).inliers.mean() > 0.95

@@ -65,13 +65,16 @@ def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
             yield polished(task, data, vector, scale, field=field)
 
 
-def _found_in(task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0) -> tuple[Vector, float] | None:
-    """A model that is unlikely to be chance and has over `least` of the rows, and the scale of its noise."""
+def _found_in(
+    task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0, most: float = math.inf
+) -> tuple[Vector, float] | None:
+    """A model that is unlikely to be chance and has over `least` of the rows, and the scale of its noise, up to `most`."""
     if part.length <= part.geometry.sample_size:
         return None
     vector = probe(task, part, scoring, draws).vector
     # Usually there is nothing, which the best sample shows before any is optimised.
-    if vector is None or significance(part, vector, None).support < max(least * part.length / 2, 1):
+    rough = None if vector is None else significance(part, vector, None)
+    if vector is None or rough is None or rough.support < max(least * part.length / 2, 1) or rough.scale > most:
         return None
     vector = optimised(task, part, scoring, vector)
     band = significance(part, vector, scrambled(part, task.random) if least else None)
@@ -86,15 +89,15 @@ def inside(task: Task, slab: Finding) -> Finding:
     sigma, dim = wide.noise.sigma, data.geometry.dim
     if sigma < 100 * data.frame.resolution:
         return slab
-    # Among matches only a large second motion matters. What does not beat chance may hide a rare structure.
-    rows, draws = (PROBE_ROWS, PROBE_DRAWS) if data.spec.second is None else (PROBE_ROWS // 8, PROBE_DRAWS // 4)
+    rows, draws, least, most = PROBE_ROWS, PROBE_DRAWS, 0.0, math.inf
+    if not slab.significant:  # It may hide a rare structure.
+        draws = budget_of(task)
+    if data.spec.second is not None:  # Only a motion with a third of the matches matters.
+        rows //= 8
+        draws, least, most = (draws // 4, 1 / 3, 2 * sigma / TIGHTER) if slab.significant else (draws, least, most)
     part, reach = data.thinned(wide.members, rows), 2.5 * sigma
     part = part._replace(frame=data.frame._replace(extent=reach * math.sqrt(dim) * data.spec.area_factor))
-    if not (
-        found := _found_in(
-            task, part, fixed_scoring(reach / 4, reach, dim), draws if slab.significant else budget_of(task)
-        )
-    ):
+    if not (found := _found_in(task, part, fixed_scoring(reach / 4, reach, dim), draws, least, most)):
         return slab
     core = polished(task, data, *found)
     if TIGHTER * core.noise.sigma > sigma and not slab.significant:

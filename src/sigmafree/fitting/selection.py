@@ -47,7 +47,13 @@ def _may_hide_others(leader: Finding, several: bool) -> bool:
 
 def _may_be_outnumbered(leader: Finding, several: bool) -> bool:
     best = leader.candidate
-    return not leader.sound or (best.mass_of(~best.inliers) > best.support and (not several or is_layer(best)))
+    if not leader.sound:
+        return True
+    if best.mass_of(~best.inliers) <= best.support or (several and not is_layer(best)):
+        return False
+    # The matches of a larger structure would agree with their neighbours, and hold a fair share of the prior.
+    masses = best.data.masses
+    return best.data.spec.coherent is None or bool(masses.sum() > 1.5 * (masses @ best.inliers))
 
 
 def _may_be_lopsided(best: Candidate) -> bool:
