@@ -92,9 +92,9 @@ def inside(task: Task, slab: Finding) -> Finding:
     rows, draws, least, most = PROBE_ROWS, PROBE_DRAWS, 0.0, math.inf
     if not slab.significant:  # It may hide a rare structure.
         draws = budget_of(task)
-    if data.spec.second is not None:  # Only a motion with a third of the matches matters.
+    if data.spec.second is not None:  # Only a motion with a tenth of the matches can bend the fit.
         rows //= 8
-        draws, least, most = (draws // 4, 1 / 3, 2 * sigma / TIGHTER) if slab.significant else (draws, least, most)
+        draws, least, most = (draws // 4, 1 / 10, 2 * sigma / TIGHTER) if slab.significant else (draws, least, most)
     part, reach = data.thinned(wide.members, rows), 2.5 * sigma
     part = part._replace(frame=data.frame._replace(extent=reach * math.sqrt(dim) * data.spec.area_factor))
     if not (found := _found_in(task, part, fixed_scoring(reach / 4, reach, dim), draws, least, most)):
