@@ -37,7 +37,7 @@ def assess(task: Task, candidate: Candidate) -> Finding:
     enough = candidate.size * data.geometry.dim > data.geometry.dof
     significant = enough and beats_chance(data, candidate.vector, task.random)
     if data.spec.undetermined is not None and candidate.size:
-        reason = data.spec.undetermined(data.rows.values[:, candidate.members])
+        reason = data.spec.undetermined(data.rows.values.take(candidate.members, axis=1))
         return Finding(candidate, significant, None if reason is None else Flat(reason, candidate.inliers))
     return Finding(candidate, significant, flat_inliers(candidate, task.random) if significant else None)
 
