@@ -19,7 +19,7 @@ from sigmafree.samplers.learned.motion import local_motion
 # The dynamic graph links a row to any other up to this size. Beyond it, it links to a random few, at linear cost.
 FULL_GRAPH, LANDMARKS = 160, 48
 FARTHEST = 1e6  # In radii of the data.
-REACH = 12.0  # Of the search for neighbours: the shipped policies do no better with an exact graph.
+REACH = 12.0  # Of the search for neighbours: wide enough for the shipped policies, which learnt on exact graphs.
 LARGEST_INPUT = 6.0
 RANKS = [0, 2, 6, NEIGHBOURS - 1]  # The neighbours whose distances are inputs.
 
