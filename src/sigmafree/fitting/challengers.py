@@ -68,7 +68,7 @@ def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
 def _found_in(
     task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0, most: float = math.inf
 ) -> tuple[Vector, float] | None:
-    """A model that is unlikely to be chance and has over `least` of the rows, and the scale of its noise, up to `most`."""
+    """A model that is unlikely to be chance, and its scale. It has over `least` of the rows, and up to `most` noise."""
     if part.length <= part.geometry.sample_size:
         return None
     vector = probe(task, part, scoring, draws).vector

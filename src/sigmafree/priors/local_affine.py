@@ -7,7 +7,7 @@ import numpy as np
 from sigmafree.data.neighbours import FEW as NEIGHBOURS
 from sigmafree.jit.algebra import pack_count
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import inlined, stage
 from sigmafree.jit.lanes import (
     WIDTH,
     Lanes,
@@ -22,12 +22,14 @@ ANCHORS = 5  # Each pair of this many nearest neighbours proposes a map; the oth
 TOLERANCE = 0.45  # Of a neighbour's offset: surfaces curve, and keypoints are noisy. Set by AUC on real matches.
 
 
-@helper
-def _best_map(offsets: Any) -> Lanes:
+@inlined
+def _best_map(offsets: Any, width: int) -> Lanes:
     """The most neighbours, counted softly, that follow one affine map through two others."""
     tolerance = stack_lanes(NEIGHBOURS)
     for k in range(NEIGHBOURS):
-        length = offsets[k, 2] * offsets[k, 2] + offsets[k, 3] * offsets[k, 3] + offsets[k, 4] * offsets[k, 4]
+        length = splat(0.0)
+        for column in range(2, width):
+            length += offsets[k, column] * offsets[k, column]
         tolerance[k] = 1.0 / (length * TOLERANCE**2)
     best = splat(0.0)
     for b in range(1, ANCHORS):
@@ -38,7 +40,7 @@ def _best_map(offsets: Any) -> Lanes:
                 alpha = (offsets[k, 0] * offsets[b, 1] - offsets[k, 1] * offsets[b, 0]) * inverse
                 beta = (offsets[a, 0] * offsets[k, 1] - offsets[a, 1] * offsets[k, 0]) * inverse
                 error = splat(0.0)
-                for column in range(2, 5):
+                for column in range(2, width):
                     miss = offsets[k, column] - alpha * offsets[a, column] - beta * offsets[b, column]
                     error += miss * miss
                 support += maximum(1.0 - error * tolerance[k], 0.0)
@@ -52,15 +54,13 @@ def votes(values: Matrix, graph: IndexMatrix, columns: Indices, radii: Vector) -
     n, offsets = len(graph), stack_lanes(NEIGHBOURS, 5)
     found = np.empty(pack_count(n) * WIDTH)
     for j in range(pack_count(n)):
-        for c in range(5):
-            line, factor = (
-                values[columns[min(c, len(columns) - 1)]],
-                (c < len(columns)) / radii[columns[min(c, len(columns) - 1)]],
-            )
+        for c in range(len(columns)):
+            line, factor = values[columns[c]], 1.0 / radii[columns[c]]
             for k in range(NEIGHBOURS):
                 others = splat(0.0)
                 for i in range(WIDTH):
                     others = with_lane(others, i, line[np.uint64(graph[min(j * WIDTH + i, n - 1), k])])
                 offsets[k, c] = (others - packs(line)[j]) * factor
-        packs(found)[j] = _best_map(offsets)
+        # With its width known, each case unrolls.
+        packs(found)[j] = _best_map(offsets, 4) if len(columns) == 4 else _best_map(offsets, 5)
     return found[:n]

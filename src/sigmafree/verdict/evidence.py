@@ -10,7 +10,7 @@ from sigmafree.verdict.field import SLOPES
 from sigmafree.verdict.lopsided import signed_residuals, with_own_axes
 from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
-from sigmafree.verdict.resolution import EXACT, credited
+from sigmafree.verdict.resolution import EXACT, credited, is_exact
 
 
 def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
@@ -40,7 +40,7 @@ def _as_a_cluster(tight: Candidate, rows: Indices) -> Vector:
 def _in_their_shapes(tight: Candidate, wide: Candidate, rows: Indices) -> tuple[Candidate, Candidate]:
     """Noise that is far narrower one way would make any slice across it look like a tight structure."""
     dim = wide.data.geometry.dim
-    if dim == 1 or wide.noise.freedom < 2 * dim * dim:
+    if dim == 1 or is_exact(tight) or wide.noise.freedom < 2 * dim * dim:
         return tight, wide
     floor = max(EXACT * wide.noise.scale, wide.data.frame.resolution) ** 2
     # The wide model's own error can hide how narrow that is, and the tight one's cannot.
