@@ -143,17 +143,16 @@ def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: 
 
 def from_table(table: Table, name: str, asked: Asked) -> Data:
     free = _free(table, asked)
-    columns = (
-        _regression(table, asked, free) if "response" in kind_of(name).takes else _choose(table, name, asked, free)
-    )
-    widths = next((shape for shape in kind_of(name).shapes if sum(shape) == len(columns)), (len(columns) - 1, 1))
+    kind = kind_of(name)
+    columns = _regression(table, asked, free) if "response" in kind.takes else _choose(table, name, asked, free)
+    widths = next((shape for shape in kind.shapes if sum(shape) == len(columns)), (len(columns) - 1, 1))
     return _gather([(table, columns)], widths, asked)
 
 
 def from_pair(first: Table, second: Table, name: str, asked: Asked) -> Data | None:
     """A problem with one array in each file, or None if the files are problems of their own."""
     kind, free = kind_of(name), [_free(first, asked), second.numeric]
-    if "response" in kind_of(name).takes:
+    if "response" in kind.takes:
         if len(free[1]) != 1:
             return None
         choices = [[first.select(asked.columns) or free[0], free[1]]]

@@ -45,6 +45,11 @@ def subset(rows: Rows, chosen: Indices) -> Rows:
     return Rows(*_subset.run(rows, np.ascontiguousarray(chosen)), len(chosen))
 
 
+def at_most(chosen: Indices, most: int) -> Indices:
+    """So many of the chosen rows or fewer, spread evenly through them."""
+    return chosen[:: -(-len(chosen) // most) or 1]
+
+
 def unweighted(rows: Rows) -> Rows:
     return rows._replace(weights=np.sign(rows.weights))
 

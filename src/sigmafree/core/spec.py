@@ -13,7 +13,7 @@ from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
 from sigmafree.jit.compile import Kernel
 from sigmafree.jit.pointers import address_of
 
-NO_VALUES = np.empty(0)
+NO_VALUES, NO_ROWS = np.empty(0), np.empty(0, np.int64)
 SLACK = 0  # Where an oriented model's constants hold how far a row may lie on the wrong side.
 # The least half-width of the default score, in radii of the data: about 1/100 of an image's diagonal.
 MIN_WIDTH = 1 / 30
@@ -131,6 +131,10 @@ class ModelSpec(NamedTuple):
     # The result.
     difference: Callable[[Any, Any], Array] | None = None  # Between nearby models, in the covariance's parameters.
     distances: Callable[[Vector, Frame, Array], Vector] | None = None  # On raw rows, if the kernels' will not do.
+
+    @property
+    def place_columns(self) -> tuple[int, int]:
+        return self.place or self.sides[0][:2]
 
     def geometry(self, frame: Frame) -> Geometry:
         before, after = _around_constants(self.kernels)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sigmafree.jit.arrays import Array
+from sigmafree.models.points import across
 
 # By class, for points in d dimensions: the rows in a sample, and the degrees of freedom.
 SIZES = {
@@ -60,7 +61,7 @@ class _Adapter:
         """scikit-image's residuals are lengths; the noise is estimated for each axis."""
         names = {base.__name__ for base in self.original.__mro__}
         if "LineModelND" in names:
-            return (arrays[0] - self.origin) @ np.linalg.svd(self.direction[None])[2][1:].T
+            return (arrays[0] - self.origin) @ across(self.direction).T
         if names & {"ProjectiveTransform", "PolynomialTransform"}:
             return self(arrays[0]) - arrays[1]
         return self.residuals(*arrays)

@@ -45,7 +45,7 @@ def _order(columns: Matrix, n: int, centre: Vector, radius: float) -> Indices:
 
 def curve_order(data: Data) -> Indices:
     """The rows along a curve through the first two or three columns that place them."""
-    first, stop = data.spec.place or data.spec.sides[0][:2]
+    first, stop = data.spec.place_columns
     stop = min(stop, first + 3)
     return _order.run(
         data.rows.values[first:stop], data.length, data.frame.centre[first:stop], data.frame.radius[first]

@@ -7,7 +7,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.problem import MAX_MAGNITUDE, Problem, normalise
-from sigmafree.core.rows import spare_rows, squares_of, subset, take_line
+from sigmafree.core.rows import at_most, spare_rows, squares_of, subset, take_line
 from sigmafree.core.spec import Frame, ModelSpec
 from sigmafree.data.distinct import label_equal
 from sigmafree.data.frame import frame_of, side_table
@@ -61,8 +61,7 @@ class Data(NamedTuple):
         )
 
     def thinned(self, chosen: Indices, most: int) -> "Data":
-        """At most `most` of the chosen rows, spread evenly through them."""
-        return self.subset(chosen[:: -(-len(chosen) // most) or 1])
+        return self.subset(at_most(chosen, most))
 
     def squares(self, vector: Vector) -> Vector:
         return squares_of(self.geometry, vector, self.rows.values)[: self.rows.length]

@@ -56,5 +56,5 @@ def adds_inliers(weights: Vector, squares: Vector, leading: Vector, reach: float
         weight = where(residuals[j] < near, priors[j], 0.0)
         support += weight
         fresh += where(rivals[j] < far, 0.0, weight)
-    # One more row can lead a high_leverage model to another optimum.
+    # One more row can lead a model of high leverage to another optimum.
     return bool(total(fresh) >= MIN_ADDED + (0.0 if high_leverage else ADDED_SHARE * total(support)))

@@ -71,10 +71,11 @@ def _found_in(
     """A model that is unlikely to be chance, and its scale. It has over `least` of the rows, and up to `most` noise."""
     if part.length <= part.geometry.sample_size:
         return None
-    vector = probe(task, part, scoring, draws).vector
+    if (vector := probe(task, part, scoring, draws).vector) is None:
+        return None
     # Usually there is nothing, which the best sample shows before any is optimised.
-    rough = None if vector is None else significance(part, vector, None)
-    if vector is None or rough is None or rough.support < max(least * part.length / 2, 1) or rough.scale > most:
+    rough = significance(part, vector, None)
+    if rough.support < max(least * part.length / 2, 1) or rough.scale > most:
         return None
     vector = optimised(task, part, scoring, vector)
     band = significance(part, vector, scrambled(part, task.random) if least else None)
@@ -94,7 +95,8 @@ def inside(task: Task, slab: Finding) -> Finding:
         draws = budget_of(task)
     if data.spec.second is not None:  # Only a motion with a tenth of the matches can bend the fit.
         rows //= 8
-        draws, least, most = (draws // 4, 1 / 10, 2 * sigma / TIGHTER) if slab.significant else (draws, least, most)
+        if slab.significant:
+            draws, least, most = draws // 4, 1 / 10, 2 * sigma / TIGHTER
     part, reach = data.thinned(wide.members, rows), 2.5 * sigma
     part = part._replace(frame=data.frame._replace(extent=reach * math.sqrt(dim) * data.spec.area_factor))
     if not (found := _found_in(task, part, fixed_scoring(reach / 4, reach, dim), draws, least, most)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Drawing, Geometry, Rows, solve, squared_residuals
 from sigmafree.core.loss import Loss
-from sigmafree.core.rows import squares_of, subset, unweighted
+from sigmafree.core.rows import at_most, squares_of, subset, unweighted
 from sigmafree.core.spec import SLACK, Submodel
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, run_search
@@ -60,7 +60,7 @@ def _nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     geometry = homography.SPEC.geometry(data.frame)
     if len(inliers) < geometry.sample_size:
         return None
-    witnesses = unweighted(subset(data.rows, inliers[:: -(-len(inliers) // WITNESSES)]))
+    witnesses = unweighted(subset(data.rows, at_most(inliers, WITNESSES)))
     found = _consensus(task, data, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), PLANE_DRAWS)
     if found.vector is None or found.evaluation.value < 0.5 * witnesses.length:
         return None
@@ -147,8 +147,8 @@ def depth_of(task: Task, candidate: Candidate) -> Depth:
     # A homography through four of a handful of matches is no sign of a plane.
     if (
         not dominant
-        or len(_on(plane)) < MIN_PLANE
-        or not (poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, _on(plane)].mean(1), 1.0))))
+        or len(on := _on(plane)) < MIN_PLANE
+        or not (poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, on].mean(1), 1.0))))
     ):
         return Depth(candidate)
     candidate = reconsidered(task, candidate, [pose for pose, _ in poses])
@@ -163,14 +163,14 @@ def depth_of(task: Task, candidate: Candidate) -> Depth:
 
 def exact_submodel(task: Task, data: Data) -> Array | None:
     """The submodel's matrix, if it holds most rows exactly. On such rows the solvers have no solution to give."""
+    if data.spec.submodel is None:
+        return None
     noise, geometry = EXACT * data.frame.extent, homography.SPEC.geometry(data.frame)
-    if (
-        data.spec.submodel is None
-        or (H := _consensus(task, data, geometry, data.rows, noise, uniform_drawing(), PLANE_DRAWS).vector) is None
-    ):
+    H = _consensus(task, data, geometry, data.rows, noise, uniform_drawing(), PLANE_DRAWS).vector
+    if H is None:
         return None
-    plane: Plane | None = _plane_of(data, H, noise)
-    if plane is None or len(_on(plane)) <= max(0.5 * data.length, geometry.sample_size):
+    plane = _plane_of(data, H, noise)
+    if len(_on(plane)) <= max(0.5 * data.length, geometry.sample_size):
         return None
-    plane = plane if data.spec.submodel.poses is None else _as_rotation(data, plane, ON_PLANE * noise)
-    return None if plane is None else plane.H
+    simplest = plane if data.spec.submodel.poses is None else _as_rotation(data, plane, ON_PLANE * noise)
+    return None if simplest is None else simplest.H

@@ -10,7 +10,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, solve, squared_residuals
 from sigmafree.core.loss import Loss
-from sigmafree.core.rows import squares_of, subset
+from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.planes import WITNESSES, Depth
@@ -89,7 +89,7 @@ def _distant_optima(task: Task, candidate: Candidate) -> Iterator[Vector]:
     if len(core) <= data.geometry.sample_size:
         return
     # A minimal solution is several times rougher than the optimum that it leads to.
-    witnesses, limit = subset(candidate.rows, core[:: -(-len(core) // WITNESSES)]), 16 * largest_square(candidate)
+    witnesses, limit = subset(candidate.rows, at_most(core, WITNESSES)), 16 * largest_square(candidate)
     for vector in _distant_solutions.run(data.geometry, witnesses, candidate.vector, angular, limit, task.random):
         vector = refined(data.geometry, witnesses, vector, Loss(math.sqrt(limit) / 4, 2 * math.sqrt(limit)), 15)
         if _apart.run(vector, candidate.vector, angular) > DIFFERENT:

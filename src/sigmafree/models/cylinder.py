@@ -5,23 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    Solver,
-)
+from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, Solver
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import SOLID_HEADERS, Input, Model
 from sigmafree.models.line import about_axis, axes_of, decode_axis, encode_axis, ends_of, move_axis
-from sigmafree.models.points import (
-    ROUND_AREA_FACTOR,
-    across,
-    ring,
-    shape_spec,
-)
+from sigmafree.models.points import ROUND_AREA_FACTOR, across, ring, shape_spec
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.cylinder import cylinder_from_normals, cylinder_through
 
@@ -31,8 +21,8 @@ def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int
     axes, lanes, out = axes_of(model), packs(rows), packs(squares)
     for j in range(start, stop):
         u, v, _ = about_axis(model, axes, lanes, j)
-        height = sqrt(u * u + v * v) - model[6]
-        out[j] = height * height
+        outwards = sqrt(u * u + v * v) - model[6]
+        out[j] = outwards * outwards
 
 
 @kernel

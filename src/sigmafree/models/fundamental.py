@@ -7,15 +7,7 @@ from functools import cache
 import numpy as np
 
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    ModelSpec,
-    Scaling,
-    Solver,
-    Submodel,
-)
+from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, ModelSpec, Scaling, Solver, Submodel
 from sigmafree.jit.algebra import (
     apply,
     cross,
@@ -34,12 +26,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, kernel
 from sigmafree.jit.lanes import stack_floats
 from sigmafree.models import homography
-from sigmafree.models.base import (
-    MATCH_HEADERS,
-    MATCHES,
-    Model,
-    leading_positive,
-)
+from sigmafree.models.base import MATCH_HEADERS, MATCHES, Model, leading_positive
 from sigmafree.models.epipolar import oriented_residuals, sampson_jacobian
 from sigmafree.models.matches import into_frame, match_spec, out_of_frame
 from sigmafree.solvers.seven_point import eight_point, nearest_singular, seven_point

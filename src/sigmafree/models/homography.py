@@ -9,14 +9,7 @@ from numpy.typing import ArrayLike
 
 from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    SLACK,
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    Scaling,
-    Solver,
-)
+from sigmafree.core.spec import SLACK, AffineDegeneracy, Frame, Kernels, Scaling, Solver
 from sigmafree.jit.algebra import apply, matrix_at, times
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel

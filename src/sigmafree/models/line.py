@@ -7,31 +7,13 @@ from typing import Any
 import numpy as np
 
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    ModelSpec,
-    Solver,
-)
+from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, ModelSpec, Solver
 from sigmafree.jit.algebra import Triple, along, apply, minus, perpendiculars, put, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import (
-    FLAT_HEADERS,
-    SOLID_HEADERS,
-    Input,
-    Model,
-    leading_positive,
-)
-from sigmafree.models.points import (
-    from_frame,
-    in_three,
-    point_at,
-    shape_spec,
-    to_frame,
-)
+from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model, leading_positive
+from sigmafree.models.points import from_frame, in_three, point_at, shape_spec, to_frame
 from sigmafree.solvers.shapes import line_through
 
 

@@ -11,15 +11,7 @@ from numpy.typing import ArrayLike
 
 from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    UNTESTED_WIDTHS,
-    Frame,
-    Kernels,
-    ModelSpec,
-    Scaling,
-    Side,
-    Solver,
-)
+from sigmafree.core.spec import UNTESTED_WIDTHS, Frame, Kernels, ModelSpec, Scaling, Side, Solver
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import Lanes, packs, splat

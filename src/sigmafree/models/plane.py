@@ -8,27 +8,13 @@ import numpy as np
 
 from sigmafree.checks import as_real
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    Solver,
-)
+from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, Solver
 from sigmafree.jit.algebra import dot, perpendiculars, put, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import (
-    SOLID_HEADERS,
-    Input,
-    Model,
-    leading_positive,
-)
-from sigmafree.models.points import (
-    across,
-    point_at,
-    shape_spec,
-)
+from sigmafree.models.base import SOLID_HEADERS, Input, Model, leading_positive
+from sigmafree.models.points import across, point_at, shape_spec
 from sigmafree.solvers.shapes import plane_through
 
 

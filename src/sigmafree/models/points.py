@@ -6,13 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.core.spec import (
-    Frame,
-    Kernels,
-    ModelSpec,
-    Scaling,
-    Side,
-)
+from sigmafree.core.spec import Frame, Kernels, ModelSpec, Scaling, Side
 from sigmafree.jit.algebra import Triple
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.compile import inlined

@@ -9,15 +9,7 @@ from numpy.typing import ArrayLike
 
 from sigmafree.camera import Camera
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    SLACK,
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    Scaling,
-    Solver,
-    Submodel,
-)
+from sigmafree.core.spec import SLACK, AffineDegeneracy, Frame, Kernels, Scaling, Solver, Submodel
 from sigmafree.jit.algebra import crossed, flat, matrix_at, perpendiculars, put, rotated, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel

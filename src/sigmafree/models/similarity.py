@@ -10,16 +10,7 @@ from numpy.typing import ArrayLike
 
 from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    MIN_WIDTH,
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    ModelSpec,
-    Scaling,
-    Side,
-    Solver,
-)
+from sigmafree.core.spec import MIN_WIDTH, AffineDegeneracy, Frame, Kernels, ModelSpec, Scaling, Side, Solver
 from sigmafree.jit.algebra import (
     Triple,
     along,

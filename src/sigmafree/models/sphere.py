@@ -9,27 +9,13 @@ import numpy as np
 
 from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import (
-    AffineDegeneracy,
-    Frame,
-    Kernels,
-    ModelSpec,
-    Solver,
-)
+from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, ModelSpec, Solver
 from sigmafree.jit.algebra import dot, minus, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model, leading_positive
-from sigmafree.models.points import (
-    ROUND_AREA_FACTOR,
-    across,
-    from_frame,
-    point_at,
-    ring,
-    shape_spec,
-    to_frame,
-)
+from sigmafree.models.points import ROUND_AREA_FACTOR, across, from_frame, point_at, ring, shape_spec, to_frame
 from sigmafree.models.ring import KERNELS as RING
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.shapes import sphere_through

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmafree.core.spec import NO_VALUES
+from sigmafree.core.spec import NO_ROWS, NO_VALUES
 from sigmafree.data.neighbours import FEW, neighbour_graph
 from sigmafree.data.working_set import Data
 from sigmafree.jit.algebra import fill
@@ -19,7 +19,6 @@ from sigmafree.priors.base import Belief, Prior
 NO_VOTES, PER_VOTE, MAX_VOTES = -3.3, 1.1, 4.5
 # Neighbours are sought among this many times the root of the number of rows: a few true matches even if they are rare.
 REACH, HIGH_LEVERAGE_REACH = 1.2, 3.0
-NO_ROWS = np.empty(0, np.int64)
 
 
 @helper

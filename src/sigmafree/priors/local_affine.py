@@ -8,15 +8,7 @@ from sigmafree.data.neighbours import FEW as NEIGHBOURS
 from sigmafree.jit.algebra import pack_count
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Vector
 from sigmafree.jit.compile import inlined, stage
-from sigmafree.jit.lanes import (
-    WIDTH,
-    Lanes,
-    maximum,
-    packs,
-    splat,
-    stack_lanes,
-    with_lane,
-)
+from sigmafree.jit.lanes import WIDTH, Lanes, maximum, packs, splat, stack_lanes, with_lane
 
 ANCHORS = 5  # Each pair of this many nearest neighbours proposes a map; the others check it.
 TOLERANCE = 0.45  # Of a neighbour's offset: surfaces curve, and keypoints are noisy. Set by AUC on real matches.

@@ -7,6 +7,7 @@ import numpy as np
 
 from sigmafree.core import interfaces
 from sigmafree.core.interfaces import Drawing
+from sigmafree.core.spec import NO_ROWS
 from sigmafree.core.stopping import clean_chance
 from sigmafree.data.curve import curve_order
 from sigmafree.data.working_set import Data
@@ -23,7 +24,6 @@ ENTRIES = 4  # In the sampling table, for a row of average mass.
 # The most that stopping credits a pool, as a multiple of the first pool's chance. A model of high leverage has many
 # optima, and not every clean sample leads to the best.
 CREDIT, HIGH_LEVERAGE_CREDIT = 4.0, 0.5
-NO_ROWS = np.empty(0, np.int64)
 
 
 @stage

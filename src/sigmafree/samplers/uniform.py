@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from sigmafree.core import interfaces
 from sigmafree.core.interfaces import Drawing
+from sigmafree.core.spec import NO_ROWS, NO_VALUES
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
 from sigmafree.jit.compile import kernel
@@ -21,7 +20,7 @@ def draw(table: Indices, settings: Vector, length: int, drawn: int, random: Rand
 
 
 def uniform_drawing() -> Drawing:
-    return Drawing(address_of(draw, interfaces.draw), 0, np.empty(0, np.int64), np.empty(0))
+    return Drawing(address_of(draw, interfaces.draw), 0, NO_ROWS, NO_VALUES)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from sigmafree.scores.width import settle_width
 # The default prior, in half-widths: two pseudo-residuals of a twentieth keep a few lucky rows from winning, and a
 # rounding of each residual keeps a layer of exact ones from winning.
 PRIOR_SCALE, ROUNDING = 1 / 20, 1 / 200
+DEFAULT_SETTINGS = 1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2
 
 
 @stage
@@ -36,7 +37,7 @@ def _settled(scoring: Scoring, squares: Vector, dim: int, dof: int, scale: float
 
 def fixed_scoring(width: float, extent: float, dim: int, coarse: bool = False) -> Scoring:
     """The default score at one half-width. If `coarse`, it is blind to residuals under the prior's scale."""
-    settings = np.array((1.0, 0.0, 0.0, PRIOR_SCALE**2) if coarse else (1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2))
+    settings = np.array((1.0, 0.0, 0.0, PRIOR_SCALE**2) if coarse else DEFAULT_SETTINGS)
     return Scoring(address_of(sweep, evaluate), settings, width, 0.0, REACH * math.sqrt(dim), extent)
 
 
@@ -64,7 +65,7 @@ class ScaleFree(Score):
 
     def scoring(self, unit: float, extent: float, dim: int, widths: tuple[float, float]) -> Scoring:
         if self.prior is None:
-            settings = np.array((1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2))
+            settings = np.array(DEFAULT_SETTINGS)
         else:
             settings = np.array((self.prior[0], float(self.prior[1]) / unit**2, 0.0, 0.0), float)
         first, least = (

@@ -11,7 +11,6 @@ from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.field import even_field
 
 MAX_LEVERAGE = 0.9
 MIN_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust one can vanish by luck.
@@ -122,10 +121,10 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     factors = robust * priors / np.sqrt(counts)
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
-    first, centre, radius, *_ = even_field(data.spec, data.frame, candidate.vector).places
+    place = slice(*data.spec.place_columns)
     shared = _shared_errors(
         pulls,
-        rows.values[first : first + len(centre), used] / radius[:, None],
+        rows.values[place, used] / data.frame.radius[place, None],
         geometry.dim,
         SHARED - math.log10(data.share),
     )

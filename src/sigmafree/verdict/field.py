@@ -44,7 +44,7 @@ class Field(NamedTuple):
 
 
 def even_field(spec: ModelSpec, frame: Frame, model: Vector) -> Field:
-    first, stop = spec.place or spec.sides[0][:2]
+    first, stop = spec.place_columns
     centre, radius, ranged = frame.centre[first:stop], frame.radius[first:stop], spec.second is None
     # A pixel's distance from zero means nothing.
     zero = -frame.shift[first:stop] / frame.scale[first:stop] if ranged else centre

@@ -55,7 +55,7 @@ def _try_sets(task: Task, sets: IndexMatrix) -> tuple[Vector, Vector, float]:
 
 class Episode:
     """`memory` holds, for each row: whether it was in the last set, how often it was sampled, and its residuals under
-    the last model and the best. It is zero before the first step. Of several sets in one retract, the best is the last.
+    the last model and the best. It is zero before the first step. Of several sets in one step, the best is the last.
     """
 
     def __init__(self, task: Task) -> None:
