@@ -5,7 +5,7 @@ from typing import Any, TypeVar, Unpack
 from numpy.typing import ArrayLike
 
 from sigmafree.arguments import task_of
-from sigmafree.checks import as_number, require_count
+from sigmafree.checks import as_count
 from sigmafree.fitting.options import Keywords
 from sigmafree.fitting.pipeline import fit_one
 from sigmafree.fitting.several import MAX_STRUCTURES, find_structures
@@ -92,7 +92,7 @@ def find_all(model: type[M], *arrays: Any, max_models: int = MAX_STRUCTURES, **o
     >>> [fit.n_inliers for fit in sf.find_all(sf.Plane, a)]
     [30, 20]
     """
-    require_count(max_models := as_number(max_models, "max_models"), "max_models")
+    max_models = as_count(max_models, "max_models")
     fits = find_structures(task_of("find_all", model, arrays, options), max_models)
     for found in fits:
         found.data = arrays

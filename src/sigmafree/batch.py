@@ -18,7 +18,7 @@ import numpy as np
 
 from sigmafree import api
 from sigmafree.arguments import split_keywords
-from sigmafree.checks import require_count
+from sigmafree.checks import as_count
 from sigmafree.fitting.options import OPTION_NAMES, Options, checked
 from sigmafree.models.base import Model
 from sigmafree.result import Fit, Status
@@ -272,7 +272,7 @@ def fit_batch(
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(f"executor must be a concurrent.futures executor, like ProcessPoolExecutor(), not {executor!r}")
     if workers is not None:
-        require_count(workers, "workers")
+        workers = as_count(workers, "workers")
     listed = list(problems) if isinstance(problems, list | tuple) else []
     tasks, left = tasks_of(listed or problems, options), len(problems) if isinstance(problems, Sized) else math.inf
     if executor is not None:

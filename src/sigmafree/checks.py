@@ -78,3 +78,10 @@ def as_positive(value: Any, name: str) -> float:
 def require_count(value: Any, name: str) -> None:
     if not isinstance(value, Integral) or int(value) < 0:
         raise ValueError(f"{name} must be a whole number from 0 up, not {value!r}")
+
+
+def as_count(value: Any, name: str) -> int:
+    """From any real scalar that is whole, such as 1e4."""
+    number = as_number(value, name)
+    require_count(int(number) if isinstance(number, float) and number.is_integer() else number, name)
+    return int(number)

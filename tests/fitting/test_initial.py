@@ -35,3 +35,6 @@ def test_a_rigid_fit_takes_no_scale(rng, initial):
 
 def test_counts_may_be_whole_floats(rng):
     assert scene("line", rng).fit(max_iterations=np.float32(64), min_inliers=1e2, confidence=1).iterations == 64
+    problem = scene("line", rng).arrays
+    assert len(sf.find_all(sf.Line, *problem, max_models=1.0)) == 1
+    assert all(sf.fit_batch(sf.Line, [problem] * 2, workers=np.float32(1)))

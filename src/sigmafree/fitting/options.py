@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import as_number, require_count, require_positive
+from sigmafree.checks import as_count, as_number, as_positive
 from sigmafree.jit.arrays import RandomState
 from sigmafree.priors import Agreement, Equal, Prior
 from sigmafree.samplers import Guided, Sampler, Uniform
@@ -72,11 +72,13 @@ class Options(NamedTuple):
 
 OPTION_NAMES = frozenset(Keywords.__annotations__)
 PER_ROW = "quality", "noise", "features"
-NUMBERS = frozenset(("threshold", "max_iterations", "confidence", "time_limit", "min_inliers", "max_angle"))
-CHECKS: dict[str, Callable[[Any, str], None]] = {
-    "max_iterations": require_count,
-    "min_inliers": require_count,
-    "time_limit": require_positive,
+NUMBERS: dict[str, Callable[[Any, str], Any]] = {
+    "threshold": as_number,
+    "max_iterations": as_count,
+    "confidence": as_number,
+    "time_limit": as_positive,
+    "min_inliers": as_count,
+    "max_angle": as_number,
 }
 KINDS = {"score": Score, "sampler": Sampler, "prior": Prior}
 
@@ -89,11 +91,7 @@ def checked(keywords: Mapping[str, Any]) -> Options:
     }
     for name, value in given.items():
         if name in NUMBERS:
-            given[name] = value = as_number(value, name)
-        if CHECKS.get(name) is require_count and isinstance(value, float) and value.is_integer():
-            given[name] = value = int(value)
-        if name in CHECKS:
-            CHECKS[name](value, name)
+            given[name] = NUMBERS[name](value, name)
         if name in KINDS and not isinstance(value, KINDS[name]):
             raise ValueError(f"{name} must be an instance from sigmafree.{name}s, not {value!r}")
     if "threshold" in given:
