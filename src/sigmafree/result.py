@@ -47,6 +47,7 @@ class Fit(Generic[M]):
     iterations: int = 0
     stopped_by: str | None = None
     data: tuple[Any, ...] = ()  # The caller's own arrays, for `plot`.
+    candidates: Mapping[str, "Fit[Any]"] = field(default_factory=dict, kw_only=True)  # From `fit_two_view`, by kind.
     version: int = field(default=FORMAT_VERSION, kw_only=True)
     _stored: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # What only a stored result says of itself.
 
@@ -103,7 +104,7 @@ class Fit(Generic[M]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_odds" in state:  # From 0.1.0, whose noise was one Gaussian.
             state["_law"] = NoiseLaw(state.pop("_odds"))
-        self.__dict__.update({"_stored": {}} | state)
+        self.__dict__.update({"_stored": {}, "candidates": {}} | state)
 
     def to_dict(self, rows: bool = True) -> dict[str, Any]:
         """Plain data, with None for what is not finite. `rows=False` leaves out the fields with one entry a row."""

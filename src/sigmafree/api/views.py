@@ -1,0 +1,123 @@
+"""The geometry of images and cameras."""
+
+from typing import Any, Unpack
+
+from numpy.typing import ArrayLike
+
+from sigmafree.api.any_model import fit_by_name
+from sigmafree.fitting.options import Keywords
+from sigmafree.manual import with_options
+from sigmafree.models.absolute_pose import AbsolutePose
+from sigmafree.models.fundamental import Fundamental
+from sigmafree.models.homography import Affine, Homography
+from sigmafree.models.relative_pose import RelativePose
+from sigmafree.models.rotation import Rotation
+from sigmafree.result import Fit
+
+__all__ = [
+    "AbsolutePose",
+    "Affine",
+    "Fundamental",
+    "Homography",
+    "RelativePose",
+    "Rotation",
+    "fit_absolute_pose",
+    "fit_affine",
+    "fit_fundamental",
+    "fit_homography",
+    "fit_relative_pose",
+    "fit_rotation",
+]
+
+
+@with_options
+def fit_affine(x1: ArrayLike, x2: ArrayLike, **options: Unpack[Keywords]) -> Fit[Affine]:
+    """The `Affine` map from x1 to x2, each (N, 2).
+
+    Examples
+    --------
+    >>> x1 = np.random.default_rng(0).uniform(0, 640, (50, 2))
+    >>> sf.fit_affine(x1, x1 * [2, 3]).model.apply([[1, 1]]).round(6)
+    array([[2., 3.]])
+    """
+    return fit_by_name("fit_affine", Affine, (x1, x2), options)
+
+
+@with_options
+def fit_homography(x1: ArrayLike, x2: ArrayLike, **options: Unpack[Keywords]) -> Fit[Homography]:
+    """The `Homography` from x1 to x2, each (N, 2).
+
+    Examples
+    --------
+    >>> x1 = np.random.default_rng(0).uniform(0, 640, (50, 2))
+    >>> sf.fit_homography(x1, x1 + 5).model.apply([[1, 2]]).round(6)
+    array([[6., 7.]])
+    """
+    return fit_by_name("fit_homography", Homography, (x1, x2), options)
+
+
+@with_options
+def fit_fundamental(
+    x1: ArrayLike, x2: ArrayLike, *, solver: str = "7-point", **options: Unpack[Keywords]
+) -> Fit[Fundamental]:
+    """The `Fundamental` matrix with x2' F x1 = 0, from (N, 2) pixels. `solver` is "7-point" or "8-point".
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform([-2, -2, 5], [2, 2, 9], (50, 3))
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> sf.fit_fundamental(camera.project(X), camera.project(X + [2, 1, 2])).n_inliers
+    50
+    """
+    return fit_by_name("fit_fundamental", Fundamental, (x1, x2), {**options, "solver": solver})
+
+
+@with_options
+def fit_relative_pose(
+    x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any, **options: Unpack[Keywords]
+) -> Fit[RelativePose]:
+    """The `RelativePose` X2 = R X1 + t, from (N, 2) pixels. A camera is a 3 x 3 K, a `Camera` or a COLMAP camera.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform([-2, -2, 5], [2, 2, 9], (50, 3))
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> sf.fit_relative_pose(camera.project(X), camera.project(X + [2, 1, 2]), camera, camera).model.t.round(2)
+    array([0.67, 0.33, 0.67])
+    """
+    return fit_by_name("fit_relative_pose", RelativePose, (x1, x2, camera1, camera2), options)
+
+
+@with_options
+def fit_absolute_pose(x: ArrayLike, X: ArrayLike, camera: Any, **options: Unpack[Keywords]) -> Fit[AbsolutePose]:
+    """The `AbsolutePose` x ~ K (R X + t), from (N, 2) pixels and their (N, 3) points.
+
+    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform([-2, -2, 5], [2, 2, 9], (50, 3))
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> sf.fit_absolute_pose(camera.project(X + [2, 1, 2]), X, camera).model.t.round(6)
+    array([2., 1., 2.])
+    """
+    return fit_by_name("fit_absolute_pose", AbsolutePose, (x, X, camera), options)
+
+
+@with_options
+def fit_rotation(
+    x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any, **options: Unpack[Keywords]
+) -> Fit[Rotation]:
+    """The `Rotation` X2 = R X1 between two views from one place, as in a panorama, from (N, 2) pixels.
+
+    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform([-2, -2, 5], [2, 2, 9], (50, 3))
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> R = np.array([[0.96, 0, 0.28], [0, 1, 0], [-0.28, 0, 0.96]])
+    >>> np.allclose(sf.fit_rotation(camera.project(X), camera.project(X @ R.T), camera, camera).model.R, R)
+    True
+    """
+    return fit_by_name("fit_rotation", Rotation, (x1, x2, camera1, camera2), options)
