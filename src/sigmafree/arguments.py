@@ -82,3 +82,25 @@ def task_of(call: str, model: Any, arrays: tuple[Any, ...], keywords: Mapping[st
         except ValueError as cause:
             raise ValueError(f"initial: {cause}") from cause
     return make_task(model.problem(*arrays, **own), checked(options))
+
+
+def tasks_of(call: str, models: Any, arrays: tuple[Any, ...], keywords: Mapping[str, Any]) -> list[Task]:
+    """For one model or a list of them. A constraint or an initial model is for those of them that it suits."""
+    if not isinstance(models, list | tuple):
+        return [task_of(call, models, arrays, keywords)]
+    if not models:
+        raise ValueError("model must be a class, or a list of one or more")
+    initial = keywords.get("initial")
+    if initial is not None and type(initial) not in models:
+        raise ValueError(f"with a list of models, initial must be an instance of one of them, not {initial!r}")
+    tasks = [
+        task_of(call, model, arrays, {**keywords, "initial": initial if type(initial) is model else None})
+        for model in dict.fromkeys(models)
+    ]
+    if len({task.problem.spec.kernels.dim for task in tasks}) > 1 and len(tasks[0].problem.spec.sides) > 1:
+        raise ValueError("the models in a list must measure their residuals alike; fit_two_view chooses among views")
+    for fact, names in (("axis", ("direction", "max_angle")), ("radius", ("radius",))):
+        suited = [getattr(task.problem.spec, fact) is not None for task in tasks]
+        for index in np.flatnonzero(np.logical_not(suited) & any(suited)):
+            tasks[index] = tasks[index]._replace(options=tasks[index].options._replace(**dict.fromkeys(names)))
+    return tasks

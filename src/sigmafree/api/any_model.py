@@ -1,11 +1,13 @@
 """The calls that take a model's class."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from sigmafree.arguments import task_of
+from sigmafree.arguments import task_of, tasks_of
 from sigmafree.checks import as_count
-from sigmafree.fitting.pipeline import fit_one
-from sigmafree.fitting.several import MAX_STRUCTURES, find_structures
+from sigmafree.fitting.largest import fit_one
+from sigmafree.fitting.peeling import MAX_STRUCTURES
+from sigmafree.fitting.several import find_structures
 from sigmafree.manual import with_options
 from sigmafree.result import Fit
 
@@ -35,10 +37,17 @@ def fit(model: type[M], *arrays: Any, **options: Any) -> Fit[M]:
 
 
 @with_options
-def find_all(model: type[M], *arrays: Any, max_models: int = MAX_STRUCTURES, **options: Any) -> list[Fit[M]]:
+def find_all(
+    model: type[M] | Sequence[type[M]],
+    *arrays: Any,
+    max_models: int = MAX_STRUCTURES,
+    connected: bool = False,
+    **options: Any,
+) -> list[Fit[M]]:
     """Every structure that is better than chance, up to `max_models`, each with its own noise, the largest first.
 
-    It takes what `fit` takes; budgets apply to each structure. No row is an inlier of two.
+    It takes what `fit` takes; budgets apply to each structure. No row is an inlier of two. Given a list of
+    models, each structure is of the simplest that explains it. With `connected`, its separate pieces are separate fits.
 
     Examples
     --------
@@ -48,7 +57,7 @@ def find_all(model: type[M], *arrays: Any, max_models: int = MAX_STRUCTURES, **o
     [30, 20]
     """
     max_models = as_count(max_models, "max_models")
-    fits = find_structures(task_of("find_all", model, arrays, options), max_models)
+    fits = find_structures(tasks_of("find_all", model, arrays, options), max_models, bool(connected))
     for found in fits:
         found.data = arrays
     return fits

@@ -53,6 +53,10 @@ class Problem(NamedTuple):
             normalise.run(table, frame.shift, frame.scale)
         return table
 
+    def subset(self, rows: Indices) -> "Problem":
+        per_row = (None if each is None else each[rows] for each in (self.quality, self.features, self.noise))
+        return Problem(self.spec, {first: block.take(rows, 0) for first, block in self.blocks.items()}, *per_row)
+
     def identity_frame(self) -> Frame:
         zeros, ones = np.zeros(self.spec.columns), np.ones(self.spec.columns)
         return Frame(zeros, ones, zeros, ones, self.spec.unit or 1.0, 1.0, 0.0)

@@ -136,6 +136,11 @@ class ModelSpec(NamedTuple):
     def place_columns(self) -> tuple[int, int]:
         return self.place or self.sides[0][:2]
 
+    @property
+    def is_surface(self) -> bool:
+        """Whether it is a surface among 3D points, whose normals, if any, follow them in the table."""
+        return self.spatially_local and self.kernels.dim == 1 and self.sides[0].stop == 3
+
     def geometry(self, frame: Frame) -> Geometry:
         before, after = _around_constants(self.kernels)
         return Geometry(*before, self.constants(frame), *after)  # type: ignore[call-arg]

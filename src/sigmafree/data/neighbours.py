@@ -26,6 +26,7 @@ from sigmafree.jit.lanes import (
 )
 
 FEW, MANY = 8, 15  # Neighbours for the default prior, and for RLSAC, whose paper takes 15.
+MAX_WINDOW = 511
 FAR = 1e30
 SAME_POINT = 1e-5  # Squared, in radii of the data: about a pixel.
 
@@ -50,7 +51,7 @@ def _key(points: Matrix, split: int, columns: int, row: int, other: int, tag: in
 
 
 @inlined
-def _insert(nearest: Any, count: int, key: Lanes) -> None:
+def insert(nearest: Any, count: int, key: Lanes) -> None:
     for k in range(count):
         nearest[k], key = minimum(key, nearest[k]), maximum(key, nearest[k])
 
@@ -68,9 +69,9 @@ def _link(
             behind = _key(points, split, columns, row, row - window + tag, tag)
             ahead = _key(points, split, columns, row, row + 1 + tag, window + 1 + tag)
             # Of a far row behind and a near one ahead, or the reverse, a rough graph tries only the closer.
-            _insert(nearest, count, minimum(behind, ahead))
+            insert(nearest, count, minimum(behind, ahead))
             if count == MANY:
-                _insert(nearest, count, maximum(behind, ahead))
+                insert(nearest, count, maximum(behind, ahead))
         for k in range(count):
             for i in range(min(WIDTH, n - start)):
                 tag = float_bits(lane(nearest[k], i)) & (TAGS - 1)
@@ -104,5 +105,5 @@ def neighbour_graph(data: Data, columns: Indices, split: int, count: int, reach:
     If `split` is not 0, a match's second point starts at that one of `columns`. The search looks `reach` times the root
     of the number of rows each way.
     """
-    window = min(int(reach * math.sqrt(data.length)) + 4, TAGS // 2 - 1, data.length)
+    window = min(int(reach * math.sqrt(data.length)) + 4, MAX_WINDOW, data.length)
     return _graph.run(data.rows.values, curve_order(data), columns, data.frame.radius, split, count, window)

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from sigmafree.data.filled_in import measured_rows
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
@@ -42,8 +41,13 @@ def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) 
     return Answer(candidate, supported, None, depth.lacking, tied, depth.planar)
 
 
-def _subsample_pass(task: Task, several: bool) -> tuple[Data, SearchResult, Answer | None] | None:
-    """Its rows and its search; and its answer, if that is plain enough to stand."""
+class Subsample(NamedTuple):
+    data: Data
+    found: SearchResult
+    answer: Answer | None = None  # If it is plain enough to stand.
+
+
+def subsample_pass(task: Task, several: bool = False) -> Subsample | None:
     spec, available = task.problem.spec, task.problem.length if task.among is None else len(task.among)
     rows = SUBSAMPLE_ROWS * (3 if spec.spatially_local or spec.kernels.high_leverage else 1)
     if available < 1.5 * rows or not (
@@ -61,15 +65,15 @@ def _subsample_pass(task: Task, several: bool) -> tuple[Data, SearchResult, Answ
         or candidate.size < PLAIN_SHARE * data.length
         or candidate.noise.sigma > PLAIN_NOISE * data.frame.extent
     ):
-        return data, found, None
+        return Subsample(data, found)
     answer = _answer(task, data, candidate, several)
-    return data, found, answer if answer and answer.significant and judge(answer) == Verdict() else None
+    return Subsample(data, found, answer if answer and answer.significant and judge(answer) == Verdict() else None)
 
 
-def solve(task: Task, several: bool = False) -> Outcome:
+def solve(task: Task, several: bool = False, first: Subsample | None = None) -> Outcome:
     """With `several`, any one structure will do, as the others will have their turn."""
     frame, guesses, spent = None, [], 0
-    if first := _subsample_pass(task, several):
+    if first := first or subsample_pass(task, several):
         data, found, answer = first
         if answer is not None:
             return Outcome(answer.candidate, Verdict(), found)
@@ -90,9 +94,3 @@ def solve(task: Task, several: bool = False) -> Outcome:
 def result_of(task: Task, outcome: Outcome) -> Fit[Any]:
     candidate, verdict, found = outcome
     return refuse(task, verdict, found) if candidate is None else report(task, candidate, verdict, found)
-
-
-def fit_one(task: Task) -> Fit[Any]:
-    if task.adapts:
-        task = task._replace(among=measured_rows(task.problem))
-    return result_of(task, solve(task))

@@ -148,7 +148,7 @@ def rough_log2(_typing: Any, value: Any) -> Any:
     return _lanes(value), _plain(emit)
 
 
-TAGS = 1024
+TAGS = 2**22
 
 
 @intrinsic

@@ -9,9 +9,9 @@ from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, Solver
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
-from sigmafree.models.base import SOLID_HEADERS, Input, Model
+from sigmafree.models.base import SOLID_HEADERS, Model
 from sigmafree.models.line import about_axis, axes_of, decode_axis, encode_axis, ends_of, move_axis
-from sigmafree.models.points import ROUND_AREA_FACTOR, across, ring, shape_spec
+from sigmafree.models.points import ROUND_AREA_FACTOR, SURFACE_INPUTS, across, ring, shape_spec, surface_problem
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.cylinder import cylinder_from_normals, cylinder_through
 
@@ -64,7 +64,6 @@ SPEC = shape_spec(
     area_factor=ROUND_AREA_FACTOR,
     affine_degeneracies=[AffineDegeneracy(0, 2, 2)],
 )
-WITH_NORMALS = SPEC._replace(kernels=KERNELS._replace(solver=Solver(cylinder_from_normals, 2)), columns=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +73,12 @@ class Cylinder(Model):
     point: Array
     direction: Array
     radius: float
-    inputs = Input("points", (3,), "points"), Input("normals", (3,), "normals", optional=True)
-    headers = SOLID_HEADERS
+    inputs, headers = SURFACE_INPUTS, SOLID_HEADERS
     parameters = ("point", "direction", "radius")
 
     @classmethod
     def pack(cls, points: Array, normals: Array | None = None) -> Problem:
-        return Problem(SPEC, {0: points}) if normals is None else Problem(WITH_NORMALS, {0: points, 3: normals})
+        return surface_problem(SPEC, points, normals, Solver(cylinder_from_normals, 2))
 
     def outline(self, inliers: Array) -> list[Array]:
         ends = ends_of(self.point, self.direction, inliers)

@@ -13,9 +13,9 @@ from sigmafree.jit.algebra import dot, perpendiculars, put, tilted, triple_at
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import SOLID_HEADERS, Input, Model, leading_positive
-from sigmafree.models.points import across, point_at, shape_spec
-from sigmafree.solvers.shapes import plane_through
+from sigmafree.models.base import SOLID_HEADERS, Model, leading_positive
+from sigmafree.models.points import SURFACE_INPUTS, across, point_at, shape_spec, surface_problem
+from sigmafree.solvers.shapes import plane_from_normals, plane_through
 
 
 @kernel
@@ -62,13 +62,12 @@ class Plane(Model):
 
     normal: Array
     offset: float
-    inputs = (Input("points", (3,), "points"),)
-    headers = SOLID_HEADERS
+    inputs, headers = SURFACE_INPUTS, SOLID_HEADERS
     parameters = ("normal", "offset")
 
     @classmethod
-    def pack(cls, points: Array) -> Problem:
-        return Problem(SPEC, {0: points})
+    def pack(cls, points: Array, normals: Array | None = None) -> Problem:
+        return surface_problem(SPEC, points, normals, Solver(plane_from_normals, 2))
 
     @classmethod
     def fields_of(cls, matrix: Any) -> dict[str, Any]:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.core.spec import Frame, Kernels, ModelSpec, Scaling, Side
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import Frame, Kernels, ModelSpec, Scaling, Side, Solver
 from sigmafree.jit.algebra import Triple
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.compile import inlined
-from sigmafree.models.base import difference
+from sigmafree.models.base import Input, difference
 
 ROUND_AREA_FACTOR = math.pi / math.sqrt(2)  # The circle within a square, over its diagonal.
+SURFACE_INPUTS = Input("points", (3,), "points"), Input("normals", (3,), "normals", optional=True)
 
 
 @inlined
@@ -23,6 +25,14 @@ def point_at(lanes: Any, j: int) -> Triple:
 def shape_spec(noun: str, kernels: Kernels, encode: Any, decode: Any, dim: int, **facts: Any) -> ModelSpec:
     sides = (Side(0, dim, Scaling.OWN),)
     return ModelSpec(noun, kernels, encode, decode, 3, sides, spatially_local=True, difference=difference, **facts)
+
+
+def surface_problem(spec: ModelSpec, points: Array, normals: Array | None, with_normals: Solver) -> Problem:
+    if normals is None:
+        return Problem(spec, {0: points})
+    return Problem(
+        spec._replace(kernels=spec.kernels._replace(solver=with_normals), columns=6), {0: points, 3: normals}
+    )
 
 
 def in_three(vector: ArrayLike) -> Vector:

@@ -15,10 +15,20 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model, leading_positive
-from sigmafree.models.points import ROUND_AREA_FACTOR, across, from_frame, point_at, ring, shape_spec, to_frame
+from sigmafree.models.points import (
+    ROUND_AREA_FACTOR,
+    SURFACE_INPUTS,
+    across,
+    from_frame,
+    point_at,
+    ring,
+    shape_spec,
+    surface_problem,
+    to_frame,
+)
 from sigmafree.models.ring import KERNELS as RING
 from sigmafree.solvers.batch import LARGEST_MODEL
-from sigmafree.solvers.shapes import sphere_through
+from sigmafree.solvers.shapes import sphere_from_normals, sphere_through
 
 
 @kernel
@@ -144,5 +154,8 @@ class Circle(Round):
 class Sphere(Round):
     """The 3D points at `radius` from `center`."""
 
-    inputs = (Input("points", (3,), "points"),)
-    headers = SOLID_HEADERS
+    inputs, headers = SURFACE_INPUTS, SOLID_HEADERS
+
+    @classmethod
+    def pack(cls, points: Array, normals: Array | None = None) -> Problem:
+        return surface_problem(_spec(cls, 3), points, normals, Solver(sphere_from_normals, 2))

@@ -32,6 +32,11 @@ class NoiseLaw(NamedTuple):
         """Of being an inlier, at residuals of so many sigmas."""
         return 1 / (1 + self.odds * np.exp(-log_falloff(np.square(sigmas / self.scale), self.tails, self.dim)))
 
+    def reaching(self, sigmas: float) -> "NoiseLaw":
+        """With odds that are at worst even at so many sigmas."""
+        even = float(log_falloff(np.square(sigmas / self.scale), self.tails, self.dim))
+        return self._replace(odds=min(self.odds, math.exp(max(even, -700.0))))
+
     def density(self, sigmas: Array) -> Array:
         """Of the length of an inlier's residual."""
         return (

@@ -1,0 +1,70 @@
+"""One structure: the search's answer, or in a scan the largest surface."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from sigmafree.data.filled_in import measured_rows
+from sigmafree.data.working_set import MAX_ROWS
+from sigmafree.fitting.judgement import Verdict
+from sigmafree.fitting.pipeline import result_of, solve, subsample_pass
+from sigmafree.fitting.report import refuse
+from sigmafree.fitting.surfaces import Survey, may_be_scan, surface_fits, survey_of
+from sigmafree.fitting.task import Task, gather
+from sigmafree.result import Fit, Status
+from sigmafree.scans.scan import GLANCE, lie_on_surfaces
+from sigmafree.verdict.candidate import Candidate
+
+FIRST_ROWS, SHOWN = MAX_ROWS // 4, 0.1  # They suffice for a surface with this share of the points.
+
+
+def _leaves_surfaces(task: Task, known: Candidate | None) -> bool:
+    """Among mere scatter, distance alone tells which rows are a structure's."""
+    if known is not None:
+        return lie_on_surfaces(known.data, np.flatnonzero(~known.inliers))
+    data = gather(task, GLANCE)
+    return lie_on_surfaces(data, np.arange(data.length))
+
+
+def _largest_surface(task: Task, known: Candidate | None) -> tuple[Survey | None, Fit[Any] | None]:
+    for rows in (FIRST_ROWS, MAX_ROWS):
+        if (survey := survey_of([task], rows, frame=known and known.data.frame)) is None:
+            return None, None
+        fit = next(surface_fits(survey, known), None)
+        size = 0 if fit is None else fit.n_inliers
+        if rows >= task.problem.length or size >= SHOWN * task.problem.length:
+            break
+    assert survey is not None
+    if len(scattered := survey.scattered()) > size:
+        among = task._replace(among=scattered)
+        hidden = result_of(among, solve(among))
+        hidden.inliers &= survey.labels < 0
+        if hidden and hidden.n_inliers > size and survey.hid(hidden):
+            return survey, hidden
+    return survey, fit
+
+
+def _fit_scan(task: Task) -> Fit[Any]:
+    first = subsample_pass(task)
+    outcome = None if first and not first.answer else solve(task, first=first)
+    known = outcome.candidate if outcome and outcome.verdict.status is Status.OK else None
+    scanned = time.perf_counter() < task.deadline and _leaves_surfaces(task, known)
+    survey, fit = _largest_surface(task, known) if scanned else (None, None)
+    if fit is not None:
+        return fit
+    outcome = outcome or solve(task, first=first)
+    if survey is None or outcome.verdict.status is not Status.OK or not task.options.verdict:
+        return result_of(task, outcome)
+    within = " within the constraints" * bool(outcome.candidate and outcome.candidate.data.geometry.admits)
+    enough = " with min_inliers" * (task.options.min_inliers is not None)
+    reason = f"None of the scan's surfaces is a {task.problem.spec.noun}{within}{enough}."
+    return refuse(task, Verdict(Status.NO_MODEL, reason), outcome.found)
+
+
+def fit_one(task: Task) -> Fit[Any]:
+    if may_be_scan(task):
+        return _fit_scan(task)
+    if task.adapts:
+        task = task._replace(among=measured_rows(task.problem))
+    return result_of(task, solve(task))

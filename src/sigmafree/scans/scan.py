@@ -1,0 +1,84 @@
+"""A cloud's surfaces, and the points on each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.interfaces import Geometry
+from sigmafree.core.rows import at_most, subset
+from sigmafree.data.tree import Tree, components, nearest, proxies, tree_of
+from sigmafree.data.working_set import Data
+from sigmafree.jit.arrays import Indices, Matrix, RandomState
+from sigmafree.jit.lanes import WIDTH
+from sigmafree.scans.growth import cloud_of
+from sigmafree.scans.merging import labels_of
+from sigmafree.scans.patches import BULK, FLAT, NEIGHBOURS, THICKNESS, Patches, dithered, fit_patches, patches_of
+from sigmafree.scans.segment import MIN_POINTS, Segment
+from sigmafree.scans.segments import Site, cores_of
+from sigmafree.verdict.assignment import Outlook, Structures, assign, settled, structures_of
+from sigmafree.verdict.resolution import EXACT
+
+SCANNED = 0.25  # The least share of flat patches in a scan. Scatter has under a hundredth.
+ROUNDS = 2  # An edge is about this many neighbours wide.
+GLANCE, PROBED = 1024, 16  # Points, and packs of them whose patches are fitted.
+
+
+def lie_on_surfaces(data: Data, rows: Indices) -> bool:
+    """A quick look at some rows."""
+    if len(rows) < 2 * MIN_POINTS:
+        return False
+    some = subset(data.rows, at_most(rows, GLANCE))
+    tree = tree_of(some.values[:3], some.length)
+    packs = at_most(np.arange(some.length // WIDTH), PROBED)
+    probes = tree.points.reshape(3, -1, WIDTH).take(packs, 1).reshape(3, -1)
+    bulks = fit_patches.run(tree.points, nearest(tree, probes, probes.shape[1], NEIGHBOURS).clip(0))[BULK]
+    return bool(np.mean(bulks < FLAT) > SCANNED / 6)
+
+
+class Scan(NamedTuple):
+    tree: Tree
+    segments: list[Segment]
+    structures: Structures
+    outlook: Outlook
+    patches: Patches
+
+    def labels(self, table: Matrix, length: int) -> tuple[Indices, Indices]:
+        """Each row's segment, or -1; and its place in the tree."""
+        places = proxies.run(self.tree, table, length)
+        return assign.run(self.structures, self.outlook, table, places)[0], places
+
+
+def _pieces(segments: list[Segment], labels: Indices, patches: Patches) -> list[Segment]:
+    linked = np.where(labels[patches.graph] == labels[:, None], patches.graph, np.arange(len(labels))[:, None])
+    groups = components.run(linked, labels >= 0)
+    large = np.flatnonzero(np.bincount(groups + 1)[1:] >= MIN_POINTS)
+    return [segments[labels[first]]._replace(rows=np.flatnonzero(groups == first)) for first in large]
+
+
+def _settled(segments: list[Segment], patches: Patches, rounds: int) -> tuple[Structures, Indices, Outlook]:
+    sigmas = [max(each.noise, EXACT) for each in segments]
+    structures = structures_of([each.geometry for each in segments], [each.vector for each in segments], sigmas)
+    start = labels_of(segments, len(patches.graph))
+    return structures, *settled(structures, patches.tree.points, patches.graph, start, rounds)
+
+
+def scan_of(data: Data, geometries: Sequence[Geometry], random: RandomState, connected: bool = False) -> Scan | None:
+    """None if the points are too sparse or too scattered to show surfaces. The first geometry is the plane's."""
+    n, points = data.length, data.rows.values[:3, : data.length]
+    patches = patches_of(moved := dithered(points, np.random.default_rng(random)), n)
+    if np.mean(patches.table[BULK, :n] < FLAT) < SCANNED:
+        return None
+    normals = patches.table[:3]
+    if len(data.rows.values) > 3:
+        given, normals = data.rows.values[3:6].take(patches.tree.order, 1), normals.copy()
+        lengths = np.linalg.norm(given, axis=0)
+        np.divide(given, lengths, out=normals[:, :n], where=lengths > 0)
+    cloud = cloud_of(np.r_[patches.tree.points, normals], patches.graph, patches.table[THICKNESS] ** 2 + EXACT**2)
+    dither = np.abs(moved - points).sum(0)[patches.tree.order]
+    if not (segments := cores_of(Site(geometries, patches, cloud, dither, random))):
+        return None
+    structures, labels, outlook = _settled(segments, patches, ROUNDS)
+    if connected and (pieces := _pieces(segments, labels, patches)):
+        segments, (structures, _, outlook) = pieces, _settled(pieces, patches, 0)
+    return Scan(patches.tree, segments, structures, outlook, patches)

@@ -1,0 +1,40 @@
+"""One piece of a surface, and what its points say of its shape."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.interfaces import Geometry
+from sigmafree.core.rows import at_most
+from sigmafree.jit.arrays import Indices, Vector
+from sigmafree.scans.growth import FITTED, Band, Cloud, Scope, grow
+from sigmafree.scans.patches import NEIGHBOURS
+
+MIN_POINTS = 2 * NEIGHBOURS  # Fewer share most of their neighbours, so their normals agree whatever they are.
+PARALLEL = math.cos(math.radians(30)) ** 2  # Three times the error of a barely flat patch's normal, with some warp.
+
+
+class Segment(NamedTuple):
+    kind: int  # Its place among the kinds that are sought. The first is the plane.
+    geometry: Geometry
+    vector: Vector
+    rows: Indices
+    band: Band = Band(0.0, 0.0)
+    noise: float = 0.0
+
+    def grown(self, cloud: Cloud, scope: Scope) -> "Segment":
+        vector = self.vector.copy()
+        rows, factor, typical, noise = grow.run(self.geometry, vector, cloud, scope, self.rows)
+        return Segment(self.kind, self.geometry, vector, rows, Band(factor, typical), noise)
+
+    def spreads(self, cloud: Cloud) -> tuple[float, float]:
+        """How thick and how wide its points lie, as deviations."""
+        some = cloud.rows.values[:3].take(at_most(self.rows, FITTED), 1)
+        some -= some.mean(1, keepdims=True)
+        thick, wide, _ = np.linalg.eigvalsh(some @ some.T / some.shape[1]).tolist()
+        return math.sqrt(max(thick, 0.0)), math.sqrt(max(wide, 1e-24))
+
+
+def among_seeds(cloud: Cloud) -> Scope:
+    return Scope(cloud.variances, 0.0, PARALLEL, False)
