@@ -8,7 +8,7 @@ import numpy as np
 from sigmafree.data.filled_in import measured_rows
 from sigmafree.data.working_set import MAX_ROWS
 from sigmafree.fitting.judgement import Verdict
-from sigmafree.fitting.pipeline import result_of, solve, subsample_pass
+from sigmafree.fitting.pipeline import Outcome, result_of, solve, subsample_pass
 from sigmafree.fitting.report import refuse
 from sigmafree.fitting.surfaces import Survey, may_be_scan, surface_fits, survey_of
 from sigmafree.fitting.task import Task, gather
@@ -27,9 +27,9 @@ def _leaves_surfaces(task: Task, known: Candidate | None) -> bool:
     return lie_on_surfaces(data, np.arange(data.length))
 
 
-def _largest_surface(task: Task, known: Candidate | None) -> tuple[Survey | None, Fit[Any] | None]:
+def _largest_surface(task: Task, known: Outcome | None) -> tuple[Survey | None, Fit[Any] | None]:
     for rows in (FIRST_ROWS, MAX_ROWS):
-        if (survey := survey_of([task], rows, frame=known and known.data.frame)) is None:
+        if (survey := survey_of([task], rows, frame=known and known.candidate and known.candidate.data.frame)) is None:
             return None, None
         fit = next(surface_fits(survey, known), None)
         size = 0 if fit is None else fit.n_inliers
@@ -48,8 +48,8 @@ def _largest_surface(task: Task, known: Candidate | None) -> tuple[Survey | None
 def _fit_scan(task: Task) -> Fit[Any]:
     first = subsample_pass(task)
     outcome = None if first and not first.answer else solve(task, first=first)
-    known = outcome.candidate if outcome and outcome.verdict.status is Status.OK else None
-    scanned = time.perf_counter() < task.deadline and _leaves_surfaces(task, known)
+    known = outcome if outcome and outcome.verdict.status is Status.OK else None
+    scanned = time.perf_counter() < task.deadline and _leaves_surfaces(task, known and known.candidate)
     survey, fit = _largest_surface(task, known) if scanned else (None, None)
     if fit is not None:
         return fit

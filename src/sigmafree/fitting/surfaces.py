@@ -10,25 +10,24 @@ import numpy as np
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import Frame
 from sigmafree.data.working_set import MAX_ROWS, Data
-from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.options import DEFAULT_SAMPLER
+from sigmafree.fitting.pipeline import Outcome, result_of
 from sigmafree.fitting.report import report
 from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task, gather
-from sigmafree.jit.arrays import Indices, Matrix
+from sigmafree.jit.arrays import Indices, Mask, Matrix, Vector
 from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Sphere
 from sigmafree.result import Fit
 from sigmafree.scans.patches import WIDE
-from sigmafree.scans.scan import Scan, scan_of
+from sigmafree.scans.scan import GLANCE, Scan, scan_of
 from sigmafree.scans.segment import MIN_POINTS, Segment
-from sigmafree.verdict.candidate import Candidate
 
-MIN_ROWS = 2048  # With fewer, a room's walls hold a few patches each.
+MIN_ROWS = 4096  # With fewer, a room's walls hold a few patches each.
 POLISHED, DRAWS = 2048, 64  # Rows that show a surface's noise. The last refinement sees them all.
 # These are always sought, so that a pillar is never cut into planes, nor a table taken for a cylinder.
 USUAL = [kind.pack(np.empty((0, 3))).spec for kind in (Plane, Sphere, Cylinder)]
@@ -80,57 +79,64 @@ def survey_of(
     return Survey(scan, [asked.get(spec.noun) for spec in ordered], data.frame, table, labels, places)
 
 
-def _candidate(
-    task: Task, data: Data, segment: Segment, found: SearchResult, known: Candidate | None
-) -> Candidate | None:
-    """The model follows the smoothest part, as the road among its verges, if it still suits the whole.
+def _suits(vector: Vector, segment: Segment, data: Data) -> bool:
+    """Whether a model that may follow only the smoothest part, as the road among its verges, fits the whole."""
+    return bool(data.squares(vector).mean() < 4 * data.squares(segment.vector).mean() + data.frame.resolution**2)
 
-    None if no model within the caller's constraints fits the segment about as well as its own.
-    """
-    squares = data.squares(segment.vector).mean()
-    if known is not None and data.squares(known.vector).mean() < 2 * squares:
-        return polished(task, data, known.vector, known.noise.scale)
-    core = candidate_of(task, data, found)
-    if core and data.squares(core.vector).mean() < 2 * squares + data.frame.resolution**2:
-        return core
-    return polished(task, data, segment.vector, segment.noise, wide=True) if allows(data, segment.vector) else None
+
+def _own_fit(task: Task, data: Data, segment: Segment) -> Fit[Any] | None:
+    """To the segment's rows alone. None if no model within the caller's constraints suits them."""
+    found = search(task, data, min(DRAWS, budget_of(task)), [segment.vector])
+    candidate = candidate_of(task, data, found)
+    if candidate is None or not _suits(candidate.vector, segment, data):
+        if not allows(data, segment.vector):
+            return None
+        candidate = polished(task, data, segment.vector, segment.noise, wide=True)
+    return report(task, candidate, Verdict(), found._replace(stopped_by="confidence"))
 
 
 def _among_all(fit: Fit[Any], problem: Problem, survey: Survey, rows: Indices) -> Fit[Any]:
-    """A fit to a surface's own rows, as one to the whole problem. Its noise is widened to cover them all."""
-    inliers, scales, sigmas = np.zeros(problem.length, bool), None, fit.residuals / fit.noise
-    inliers[rows] = True
+    """A fit to some rows, as one to the whole problem."""
+    scales = None
     if fit._scales is not None:
         scales = np.ones(problem.length) if problem.noise is None else problem.noise.copy()
         scales[rows] = fit._scales
-    wider = 1.0 if fit.inliers.mean() > NEARLY_ALL else max(np.median(sigmas) / MEDIAN_SIGMAS, 1.0)
-    return replace(
-        fit,
-        inliers=inliers,
-        residuals=problem.distances(problem.spec.encode(fit.model, survey.frame), survey.frame, survey.table),
-        sigma=fit.sigma * wider,
-        threshold=max(fit.threshold, fit.residuals.max()),
-        _law=fit._law.reaching(sigmas.max() / wider),
-        _scales=scales,
-    )
+    residuals = problem.distances(problem.spec.encode(fit.model, survey.frame), survey.frame, survey.table)
+    return replace(fit, residuals=residuals, _scales=scales)
 
 
-def surface_fits(survey: Survey, known: Candidate | None = None) -> Iterator[Fit[Any]]:
+def _covering(fit: Fit[Any], inliers: Mask, distances: Vector, scales: Vector | None) -> Fit[Any]:
+    """With these inliers, and noise that is wide enough for their distances."""
+    sigmas = distances / (fit.sigma if scales is None else fit.sigma * scales)
+    some = sigmas[:: len(sigmas) // POLISHED + 1]
+    rough = np.mean(fit._law.probabilities(some) > 0.5) < NEARLY_ALL
+    wider = max(float(np.median(some)) / MEDIAN_SIGMAS, 1.0) if rough else 1.0
+    law, threshold = fit._law.reaching(sigmas.max() / wider), max(fit.threshold, float(distances.max()))
+    return replace(fit, inliers=inliers, sigma=fit.sigma * wider, threshold=threshold, _law=law)
+
+
+def _surface_fit(task: Task, survey: Survey, index: int, known: Outcome | None) -> Fit[Any] | None:
+    inliers, segment = survey.labels == index, survey.scan.segments[index]
+    rows, task = np.flatnonzero(inliers), task._replace(options=task.options._replace(min_inliers=None))
+    if (
+        known
+        and known.candidate
+        and _suits(known.candidate.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame))
+    ):
+        whole = result_of(task, known)
+        return _covering(whole, inliers, whole.residuals[rows], None if whole._scales is None else whole._scales[rows])
+    own = task._replace(problem=task.problem.subset(rows))
+    data = gather(own, POLISHED, survey.frame)
+    if data.length < MIN_POINTS or (fit := _own_fit(own, data, segment)) is None:
+        return None
+    return _covering(_among_all(fit, task.problem, survey, rows), inliers, fit.residuals, fit._scales)
+
+
+def surface_fits(survey: Survey, known: Outcome | None = None) -> Iterator[Fit[Any]]:
     """Of the kinds that were asked for and within the constraints, the largest first. One may be `known` already."""
     sizes = np.bincount(survey.labels + 1, minlength=len(survey.scan.segments) + 1)[1:]
     for index in (-sizes).argsort(kind="stable"):
-        segment = survey.scan.segments[index]
-        if (task := survey.tasks[segment.kind]) and sizes[index] >= max(task.options.min_inliers or 0, MIN_POINTS):
-            rows = np.flatnonzero(survey.labels == index)
-            own = task._replace(problem=task.problem.subset(rows), options=task.options._replace(min_inliers=None))
-            data = gather(own, POLISHED, survey.frame)
-            if data.length < MIN_POINTS:
-                continue
-            found = search(own, data, min(DRAWS, budget_of(task)), [segment.vector])
-            if (candidate := _candidate(own, data, segment, found, known)) is not None:
-                yield _among_all(
-                    report(own, candidate, Verdict(), found._replace(stopped_by="confidence")),
-                    task.problem,
-                    survey,
-                    rows,
-                )
+        task = survey.tasks[survey.scan.segments[index].kind]
+        enough = task and sizes[index] >= max(task.options.min_inliers or 0, MIN_POINTS)
+        if task and enough and (fit := _surface_fit(task, survey, index, known)) is not None:
+            yield fit

@@ -28,7 +28,7 @@ def _joined(whole: Segment, piece: Segment, continues: bool, cloud: Cloud) -> Se
     share = max(FITTED * len(piece.rows) // len(whole.rows), NEIGHBOURS // 2)
     both = whole._replace(rows=np.concatenate((at_most(whole.rows, FITTED), at_most(piece.rows, share))))
     both, typical = both.grown(cloud, among_seeds(cloud)), max(whole.band.typical, piece.band.typical)
-    factor = 0.5 + WARP**2 * (whole.band.factor - 0.5) if continues else max(whole.band.factor, piece.band.factor) / 2
+    factor = WARP**2 * whole.band.factor if continues else max(whole.band.factor, piece.band.factor) / 2
     for part in (piece, whole):
         some = np.ascontiguousarray(at_most(part.rows, FITTED // 3))
         held = on_surface.run(whole.geometry, both.vector, cloud, Band(factor, typical), among_seeds(cloud), some)
@@ -82,8 +82,11 @@ def without_redundant(segments: list[Segment], cloud: Cloud) -> list[Segment]:
         if not others:
             continue
         values = subset(cloud.rows, own.rows).values
-        squares = [squares_of(kept[k].geometry, kept[k].vector, values) / (kept[k].noise ** 2 + 1e-24) for k in others]
-        if np.min(squares, 0)[: len(own.rows)].mean() < RIPPLE**2:
+        variances = [max(kept[k].noise, own.noise / RIPPLE) ** 2 + 1e-24 for k in others]
+        squares = [
+            squares_of(kept[k].geometry, kept[k].vector, values) / v for k, v in zip(others, variances, strict=True)
+        ]
+        if np.mean(np.min(squares, 0)[: len(own.rows)] < RIPPLE**2) > 2 / 3:
             del kept[index]
             labels[own.rows] = np.take(others, np.argmin(squares, 0)[: len(own.rows)])
             for k in others:

@@ -1,26 +1,29 @@
 """A cloud's surfaces, and the points on each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry
-from sigmafree.core.rows import at_most, subset
+from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.data.tree import Tree, components, nearest, proxies, tree_of
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Indices, Matrix, RandomState
 from sigmafree.jit.lanes import WIDTH
-from sigmafree.scans.growth import cloud_of
+from sigmafree.scans.growth import BAND, Cloud, cloud_of
 from sigmafree.scans.merging import labels_of
-from sigmafree.scans.patches import BULK, FLAT, NEIGHBOURS, THICKNESS, Patches, dithered, fit_patches, patches_of
+from sigmafree.scans.patches import BULK, FLAT, NEIGHBOURS, THICKNESS, WIDE, Patches, dithered, fit_patches, patches_of
 from sigmafree.scans.segment import MIN_POINTS, Segment
 from sigmafree.scans.segments import Site, cores_of
 from sigmafree.verdict.assignment import Outlook, Structures, assign, settled, structures_of
 from sigmafree.verdict.resolution import EXACT
 
-SCANNED = 0.25  # The least share of flat patches in a scan. Scatter has under a hundredth.
-ROUNDS = 2  # An edge is about this many neighbours wide.
+SCANNED = 0.5  # The least share of flat patches in a scan. Scatter has under a hundredth.
+# Neighbours by which a surface reaches past its flat patches. A rough one's wide band would climb what stands on it.
+SMOOTH_REACH, ROUGH_REACH = 6, 2
+SHEER = FLAT / 4
+SPARSE = 10.0  # A patch's width, in sigmas.
 GLANCE, PROBED = 1024, 16  # Points, and packs of them whose patches are fitted.
 
 
@@ -33,7 +36,7 @@ def lie_on_surfaces(data: Data, rows: Indices) -> bool:
     packs = at_most(np.arange(some.length // WIDTH), PROBED)
     probes = tree.points.reshape(3, -1, WIDTH).take(packs, 1).reshape(3, -1)
     bulks = fit_patches.run(tree.points, nearest(tree, probes, probes.shape[1], NEIGHBOURS).clip(0))[BULK]
-    return bool(np.mean(bulks < FLAT) > SCANNED / 6)
+    return bool(np.mean(bulks < FLAT) > SCANNED / 12)
 
 
 class Scan(NamedTuple):
@@ -56,9 +59,25 @@ def _pieces(segments: list[Segment], labels: Indices, patches: Patches) -> list[
     return [segments[labels[first]]._replace(rows=np.flatnonzero(groups == first)) for first in large]
 
 
-def _settled(segments: list[Segment], patches: Patches, rounds: int) -> tuple[Structures, Indices, Outlook]:
+def _with_sparse(segments: list[Segment], patches: Patches, cloud: Cloud) -> Iterator[Segment]:
+    """Where points lie far apart beside a surface's noise, as on a distant ceiling, their distance alone is telling."""
+    left = np.flatnonzero(labels_of(segments, cloud.rows.length) < 0)
+    for segment in segments:
+        sparse = subset(cloud.rows, rows := left[patches.table[WIDE, left] > SPARSE * segment.noise])
+        near = rows[
+            squares_of(segment.geometry, segment.vector, sparse.values)[: len(rows)] < (BAND * segment.noise) ** 2
+        ]
+        yield (
+            segment._replace(rows=np.r_[segment.rows, near])
+            if segment.is_smooth and len(near) < len(segment.rows) / 4
+            else segment
+        )
+
+
+def _settled(segments: list[Segment], patches: Patches, reach: bool) -> tuple[Structures, Indices, Outlook]:
     sigmas = [max(each.noise, EXACT) for each in segments]
     structures = structures_of([each.geometry for each in segments], [each.vector for each in segments], sigmas)
+    rounds = reach * np.array([SMOOTH_REACH if each.is_smooth else ROUGH_REACH for each in segments])
     start = labels_of(segments, len(patches.graph))
     return structures, *settled(structures, patches.tree.points, patches.graph, start, rounds)
 
@@ -74,11 +93,17 @@ def scan_of(data: Data, geometries: Sequence[Geometry], random: RandomState, con
         given, normals = data.rows.values[3:6].take(patches.tree.order, 1), normals.copy()
         lengths = np.linalg.norm(given, axis=0)
         np.divide(given, lengths, out=normals[:, :n], where=lengths > 0)
-    cloud = cloud_of(np.r_[patches.tree.points, normals], patches.graph, patches.table[THICKNESS] ** 2 + EXACT**2)
+    cloud = cloud_of(
+        np.r_[patches.tree.points, normals],
+        patches.graph,
+        patches.table[THICKNESS] ** 2 + EXACT**2,
+        patches.table[BULK] < SHEER,
+    )
     dither = np.abs(moved - points).sum(0)[patches.tree.order]
     if not (segments := cores_of(Site(geometries, patches, cloud, dither, random))):
         return None
-    structures, labels, outlook = _settled(segments, patches, ROUNDS)
+    segments = list(_with_sparse(segments, patches, cloud))
+    structures, labels, outlook = _settled(segments, patches, True)
     if connected and (pieces := _pieces(segments, labels, patches)):
-        segments, (structures, _, outlook) = pieces, _settled(pieces, patches, 0)
+        segments, (structures, _, outlook) = pieces, _settled(pieces, patches, False)
     return Scan(patches.tree, segments, structures, outlook, patches)

@@ -8,7 +8,7 @@ import numpy as np
 from sigmafree.core.interfaces import Geometry
 from sigmafree.core.rows import at_most
 from sigmafree.jit.arrays import Indices, Vector
-from sigmafree.scans.growth import FITTED, Band, Cloud, Scope, grow
+from sigmafree.scans.growth import FITTED, SMOOTH, Band, Cloud, Scope, grow
 from sigmafree.scans.patches import NEIGHBOURS
 
 MIN_POINTS = 2 * NEIGHBOURS  # Fewer share most of their neighbours, so their normals agree whatever they are.
@@ -22,6 +22,11 @@ class Segment(NamedTuple):
     rows: Indices
     band: Band = Band(0.0, 0.0)
     noise: float = 0.0
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether its points lie about as near as its patches are thick."""
+        return self.band.factor < 2 * SMOOTH
 
     def grown(self, cloud: Cloud, scope: Scope) -> "Segment":
         vector = self.vector.copy()

@@ -113,13 +113,14 @@ def assign(structures: Structures, outlook: Outlook, table: Matrix, places: Indi
 
 
 def settled(
-    structures: Structures, table: Matrix, graph: IndexMatrix, labels: Indices, rounds: int
+    structures: Structures, table: Matrix, graph: IndexMatrix, labels: Indices, rounds: Indices
 ) -> tuple[Indices, Outlook]:
-    """Labels for the rows of a neighbour graph, from a start; each round lets a structure reach one neighbour further."""
+    """Labels for the rows of a neighbour graph, from a start. In each of its `rounds` a structure may take outliers."""
     places, alone = np.arange(len(graph)), np.full((len(graph), CHOICES), -1)
     alone[:, 0], ones = labels, np.ones(alone.shape)
     outlook = Outlook(alone, ones, ones, ones * math.inf)
-    for _ in range(rounds + 1):
-        labels, squares = assign.run(structures, outlook, table, places)
+    for done in range(rounds.max() + 1):
+        before, (labels, squares) = labels, assign.run(structures, outlook, table, places)
+        labels[(before < 0) & (rounds < done)[labels]] = -1
         outlook = Outlook(*_outlook.run(graph, labels, squares, structures.variances, structures.dim))
     return labels, outlook
