@@ -114,6 +114,7 @@ class ModelSpec(NamedTuple):
     spatially_local: bool = False  # Whether the structure may be a small part of the space.
     linear: bool = False  # Whether least squares needs no start.
     variants: Callable[[Vector], list[Vector]] = lambda vector: [vector]  # What one of the caller's models may mean.
+    keeps_lengths: bool = False  # For matches of 3D points: whether distances are the same on both sides.
     axis: int | None = None  # Where the vector holds a direction, and a radius, that can be constrained.
     radius: int | None = None
     validity: Callable[[Any], bool] | None = None  # A test in Python that every model must pass.

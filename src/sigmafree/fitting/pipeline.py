@@ -7,6 +7,7 @@ from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
+from sigmafree.fitting.rare import or_rare
 from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.scales import across_scales
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
@@ -30,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) -> Answer | None:
-    finding = across_scales(task, data, candidate and select(task, candidate, several))
+    finding = across_scales(task, data, or_rare(task, data, candidate and select(task, candidate, several)))
     if finding is None:
         return None
     if not finding.sound:

@@ -36,7 +36,7 @@ FREE = {2: (2, 3, 4), 3: (0, 1, 2, 3, 4, 5)}  # Of three angles, three shifts an
 
 
 @inlined
-def _move(model: Vector, lanes: Any, j: int) -> tuple[Triple, Triple]:
+def move(model: Vector, lanes: Any, j: int) -> tuple[Triple, Triple]:
     """The point turned and scaled, and the residual."""
     turned = times(apply(matrix_at(model, 0), (lanes[0, j], lanes[1, j], lanes[2, j])), model[12])
     return turned, minus(turned, minus((lanes[3, j], lanes[4, j], lanes[5, j]), triple_at(model, 9)))
@@ -46,7 +46,7 @@ def _move(model: Vector, lanes: Any, j: int) -> tuple[Triple, Triple]:
 def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     lanes, out = packs(rows), packs(squares)
     for j in range(start, stop):
-        _, residual = _move(model, lanes, j)
+        _, residual = move(model, lanes, j)
         out[j] = dot(residual, residual)
 
 
@@ -54,7 +54,7 @@ def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int
 def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     lanes, terms = packs(rows), packs(out)
     for j in range(stop - start):
-        turned, residual = _move(model, lanes, start + j)
+        turned, residual = move(model, lanes, start + j)
         for c in range(3):
             axis = splat(1.0 * (c == 0)), splat(1.0 * (c == 1)), splat(1.0 * (c == 2))
             by_angle = cross(turned, axis)
@@ -110,7 +110,7 @@ def _spec(kind: "type[Similarity]", dim: int) -> ModelSpec:
         return spec._replace(coherent=np.array([0, 1, 3, 4]))
     # Features of a surface are placed far less sharply than those of an image. Most samples fail the test of lengths,
     # and cost a few nanoseconds.
-    return spec._replace(widths=(2 * MIN_WIDTH, 2 * MIN_WIDTH), iterations=100_000 if scaled else 500_000)
+    return spec._replace(widths=(2 * MIN_WIDTH, 2 * MIN_WIDTH), iterations=100_000, keeps_lengths=not scaled)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Aligning two scans that come with no matches."""
