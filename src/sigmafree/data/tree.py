@@ -167,6 +167,12 @@ def graph_of(tree: Tree, count: int) -> IndexMatrix:
     return graph if graph.min() >= 0 else np.where(graph < 0, np.arange(len(graph))[:, None], graph)
 
 
+def mutual(graph: IndexMatrix) -> IndexMatrix:
+    """Only the links that go both ways: a stray between two groups has both as neighbours, but neither has it."""
+    itself = np.arange(len(graph))[:, None]
+    return np.where((graph[graph] == itself[:, None]).any(2), graph, itself)
+
+
 @stage
 def proxies(tree: Tree, queries: Matrix, length: int) -> Indices:
     """For queries in any order, the place of the nearest point in the leaf that each falls in."""

@@ -33,8 +33,8 @@ class Structure(NamedTuple):
         fit = self.fit
         return bool(fit) or (fit.model is not None and (fit.simpler is not None or fit.alternative is not None))
 
-    def refitted(self, rows: Mask) -> "Structure":
-        again = structure_among(self.task, rows, initial=self.fit.model, max_iterations=0)
+    def refitted(self, rows: Mask, start: Any = None) -> "Structure":
+        again = structure_among(self.task, rows, initial=self.fit.model if start is None else start, max_iterations=0)
         again.fit.iterations, again.fit.stopped_by = self.fit.iterations, self.fit.stopped_by
         return again
 

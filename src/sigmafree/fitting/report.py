@@ -1,19 +1,25 @@
 """From a verdict and its model to the result that the caller gets."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sigmafree.data.working_set import MAX_ROWS
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.all_rows import all_precisions, refined_on_all_rows
+from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Mask
 from sigmafree.result import Fit, Status
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
 from sigmafree.verdict.noise import predictive_tails
 from sigmafree.verdict.probabilities import NoiseLaw
+
+MEDIAN_SIGMAS = 0.6745
 
 
 def _effort(found: SearchResult | None) -> dict[str, Any]:
@@ -60,3 +66,14 @@ def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResu
         verdict.alternative,
         **_effort(found),
     )
+
+
+def covering(fit: Fit[Any], inliers: Mask, own: Fit[Any] | None = None) -> Fit[Any]:
+    """With inliers that neighbourhoods chose, and noise that is wide enough for them. `own` is a fit to them alone."""
+    distances = fit.residuals[inliers] if own is None else own.residuals
+    sigmas = distances / ((fit.sigma if fit._scales is None else fit.noise[inliers]) if own is None else own.noise)
+    some = sigmas[:: len(sigmas) // MAX_ROWS + 1]
+    rough = fit._law.dim == 1 and np.mean(fit._law.probabilities(some) > 0.5) < NEARLY_ALL
+    wider = max(float(np.median(some)) / MEDIAN_SIGMAS, 1.0) if rough else 1.0
+    law, threshold = fit._law.reaching(sigmas.max() / wider), max(fit.threshold, float(distances.max()))
+    return replace(fit, inliers=inliers, sigma=fit.sigma * wider, threshold=threshold, _law=law)

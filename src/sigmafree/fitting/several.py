@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sigmafree.data.tree import components, graph_of, proxies, tree_of
+from sigmafree.data.tree import components, graph_of, mutual, proxies, tree_of
+from sigmafree.fitting.motions import kept_apart
 from sigmafree.fitting.peeling import Structure, one_of_many, peel, shared_out
 from sigmafree.fitting.surfaces import may_be_scan, surface_fits, survey_of
 from sigmafree.fitting.task import Task, gather
@@ -22,11 +23,7 @@ def _pieces(structure: Structure) -> Iterator[Structure]:
     rows, places = np.flatnonzero(fit.inliers), slice(*task.problem.spec.place_columns)
     data = gather(task._replace(among=rows), LINKED)
     tree = tree_of(data.rows.values[places], data.length)
-    graph, itself = graph_of(tree, 2 * NEIGHBOURS), np.arange(data.length)[:, None]
-    # A stray that lies in the gap has both sides as neighbours, but neither has it.
-    groups = components.run(
-        np.where((graph[graph] == itself[:, None]).any(2), graph, itself), np.ones(data.length, bool)
-    )
+    groups = components.run(mutual(graph_of(tree, 2 * NEIGHBOURS)), np.ones(data.length, bool))
     large = np.flatnonzero(np.bincount(groups) > max(NEIGHBOURS, data.length / 100))
     groups = groups[proxies.run(tree, task.problem.table(rows, data.frame)[places], len(rows))]
     for group in large if len(large) > 1 else ():
@@ -37,7 +34,6 @@ def _pieces(structure: Structure) -> Iterator[Structure]:
 
 
 def _by_distance(structures: list[Structure], connected: bool) -> list[Fit[Any]]:
-    structures = [each for each in structures if each.fit.n_inliers]
     if connected:
         structures = [piece for each in structures for piece in list(_pieces(each)) or [each]]
     return [each.fit for each in structures]
@@ -48,7 +44,10 @@ def find_structures(tasks: Sequence[Task], most: int, connected: bool) -> list[F
     survey = survey_of(tasks, connected=connected) if all(map(may_be_scan, tasks)) else None
     tasks, free = [one_of_many(task) for task in tasks], np.full(tasks[0].problem.length, survey is None)
     if survey is None:
-        fits = _by_distance(shared_out(peel(tasks, most, free)), connected)
+        found = [each for each in shared_out(peel(tasks, most, free)) if each.fit.n_inliers]
+        if found and len(tasks) == 1 and tasks[0].adapts and tasks[0].problem.spec.coherent is not None:
+            found = kept_apart(found)
+        fits = _by_distance(found, connected)
     else:
         free[survey.scattered()] = True
         hidden = _by_distance(peel(tasks, most, free, survey.hid), connected)

@@ -10,15 +10,14 @@ import numpy as np
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import Frame
 from sigmafree.data.working_set import MAX_ROWS, Data
-from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.pipeline import Outcome, result_of
-from sigmafree.fitting.report import report
+from sigmafree.fitting.report import covering, report
 from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task, gather
-from sigmafree.jit.arrays import Indices, Mask, Matrix, Vector
+from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Sphere
@@ -31,7 +30,6 @@ MIN_ROWS = 4096  # With fewer, a room's walls hold a few patches each.
 POLISHED, DRAWS = 2048, 64  # Rows that show a surface's noise. The last refinement sees them all.
 # These are always sought, so that a pillar is never cut into planes, nor a table taken for a cylinder.
 USUAL = [kind.pack(np.empty((0, 3))).spec for kind in (Plane, Sphere, Cylinder)]
-MEDIAN_SIGMAS = 0.6745
 THIN = 0.1  # Of its neighbourhoods' width: the most noise of a surface that scatter hides from them.
 
 
@@ -105,16 +103,6 @@ def _among_all(fit: Fit[Any], problem: Problem, survey: Survey, rows: Indices) -
     return replace(fit, residuals=residuals, _scales=scales)
 
 
-def _covering(fit: Fit[Any], inliers: Mask, distances: Vector, scales: Vector | None) -> Fit[Any]:
-    """With these inliers, and noise that is wide enough for their distances."""
-    sigmas = distances / (fit.sigma if scales is None else fit.sigma * scales)
-    some = sigmas[:: len(sigmas) // POLISHED + 1]
-    rough = np.mean(fit._law.probabilities(some) > 0.5) < NEARLY_ALL
-    wider = max(float(np.median(some)) / MEDIAN_SIGMAS, 1.0) if rough else 1.0
-    law, threshold = fit._law.reaching(sigmas.max() / wider), max(fit.threshold, float(distances.max()))
-    return replace(fit, inliers=inliers, sigma=fit.sigma * wider, threshold=threshold, _law=law)
-
-
 def _surface_fit(task: Task, survey: Survey, index: int, known: Outcome | None) -> Fit[Any] | None:
     inliers, segment = survey.labels == index, survey.scan.segments[index]
     rows, task = np.flatnonzero(inliers), task._replace(options=task.options._replace(min_inliers=None))
@@ -123,13 +111,12 @@ def _surface_fit(task: Task, survey: Survey, index: int, known: Outcome | None) 
         and known.candidate
         and _suits(known.candidate.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame))
     ):
-        whole = result_of(task, known)
-        return _covering(whole, inliers, whole.residuals[rows], None if whole._scales is None else whole._scales[rows])
+        return covering(result_of(task, known), inliers)
     own = task._replace(problem=task.problem.subset(rows))
     data = gather(own, POLISHED, survey.frame)
     if data.length < MIN_POINTS or (fit := _own_fit(own, data, segment)) is None:
         return None
-    return _covering(_among_all(fit, task.problem, survey, rows), inliers, fit.residuals, fit._scales)
+    return covering(_among_all(fit, task.problem, survey, rows), inliers, fit)
 
 
 def surface_fits(survey: Survey, known: Outcome | None = None) -> Iterator[Fit[Any]]:

@@ -10,6 +10,7 @@ from sigmafree.camera import as_camera
 from sigmafree.checks import as_real, as_rows, require_length
 from sigmafree.core.problem import Problem
 from sigmafree.jit.arrays import Array
+from sigmafree.models.extent import Extent
 
 
 class Input(NamedTuple):
@@ -66,6 +67,10 @@ class Model(ABC):
     def outline(self, inliers: Array) -> list[Array]:
         """For plots: curves that trace a shape as far as its inliers reach."""
         return []
+
+    def extent(self, inliers: Array) -> Extent:
+        """For a shape: where its inliers lie."""
+        return Extent(inliers[self.residuals(inliers).argmin()].astype(float))
 
     def pixel_fundamental(self) -> Array | None:
         """For plots: the fundamental matrix, if the model has straight epipolar lines."""

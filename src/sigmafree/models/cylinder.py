@@ -10,6 +10,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat, sqrt
 from sigmafree.models.base import SOLID_HEADERS, Model
+from sigmafree.models.extent import Extent, along_axis
 from sigmafree.models.line import about_axis, axes_of, decode_axis, encode_axis, ends_of, move_axis
 from sigmafree.models.points import ROUND_AREA_FACTOR, SURFACE_INPUTS, across, ring, shape_spec, surface_problem
 from sigmafree.solvers.batch import LARGEST_MODEL
@@ -79,6 +80,9 @@ class Cylinder(Model):
     @classmethod
     def pack(cls, points: Array, normals: Array | None = None) -> Problem:
         return surface_problem(SPEC, points, normals, Solver(cylinder_from_normals, 2))
+
+    def extent(self, inliers: Array) -> Extent:
+        return along_axis(self.point, self.direction, inliers)
 
     def outline(self, inliers: Array) -> list[Array]:
         ends = ends_of(self.point, self.direction, inliers)

@@ -13,6 +13,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
 from sigmafree.jit.lanes import packs, splat
 from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS, Input, Model, leading_positive
+from sigmafree.models.extent import Extent, along_axis
 from sigmafree.models.points import from_frame, in_three, point_at, shape_spec, to_frame
 from sigmafree.solvers.shapes import line_through
 
@@ -71,9 +72,8 @@ def decode_axis(vector: Vector, frame: Frame, dim: int) -> tuple[Array, Array]:
     return nearest, direction[:dim] * leading_positive(direction)
 
 
-def ends_of(point: Array, direction: Array, inliers: Array) -> Array:
-    along = (inliers - point) @ direction
-    return point + np.outer((along.min(), along.max()), direction)
+def ends_of(point: Array, direction: Array, inliers: Array) -> Any:
+    return along_axis(point, direction, inliers).ends
 
 
 @cache
@@ -100,6 +100,9 @@ class Line(Model):
     @classmethod
     def pack(cls, points: Array) -> Problem:
         return Problem(_spec(points.shape[1]), {0: points})
+
+    def extent(self, inliers: Array) -> Extent:
+        return along_axis(self.point, self.direction, inliers)
 
     def outline(self, inliers: Array) -> list[Array]:
         return [ends_of(self.point, self.direction, inliers)]

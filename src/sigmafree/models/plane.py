@@ -14,6 +14,7 @@ from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs, splat
 from sigmafree.models.base import SOLID_HEADERS, Model, leading_positive
+from sigmafree.models.extent import Extent, within_plane
 from sigmafree.models.points import SURFACE_INPUTS, across, point_at, shape_spec, surface_problem
 from sigmafree.solvers.shapes import plane_from_normals, plane_through
 
@@ -76,11 +77,9 @@ class Plane(Model):
         length = math.hypot(*normal) or math.nan
         return {"normal": np.divide(normal, length), "offset": offset / length}
 
+    def extent(self, inliers: Array) -> Extent:
+        centre = inliers.mean(0, dtype=float)
+        return within_plane(centre - (centre @ self.normal + self.offset) * self.normal, across(self.normal), inliers)
+
     def outline(self, inliers: Array) -> list[Array]:
-        centre, axes = inliers.mean(0), across(self.normal)
-        centre -= (centre @ self.normal + self.offset) * self.normal
-        flat = (inliers - centre) @ axes.T
-        turn = np.linalg.eigh(flat.T @ flat)[1]
-        (left, bottom), (right, top) = np.percentile(flat @ turn, (0.5, 99.5), axis=0)  # A few strays lie far out.
-        corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)])
-        return [centre + corners @ turn.T @ axes]
+        return [np.r_[border, border[:1]] for border in self.extent(inliers).borders or ()]
