@@ -154,3 +154,17 @@ def test_a_batch_left_early_on_dask_does_not_cancel_the_next(serial, deadline):
             next(left)
             left.close()
             assert texts(fit_batch(sf.Homography, PROBLEMS * 4, client.get_executor(), workers=2)) == serial * 4
+
+
+def test_stacked_arrays_and_tensors_are_one_problem_a_layer(rng):
+    import torch
+
+    cases = [scene("absolute_pose", rng) for _ in range(4)]
+    x, X = (np.stack(arrays) for arrays in zip(*(case.arrays for case in cases), strict=True))
+    K, quality = cases[0].cameras[0], rng.random(x.shape[:2])
+    expected = [case.fit(quality=own).model.t for case, own in zip(cases, quality, strict=True)]
+    for problems in (x, X, K), (torch.tensor(x, requires_grad=True), torch.tensor(X), np.stack([K] * 4)):
+        fits = sf.fit_batch(sf.AbsolutePose, problems, quality=torch.tensor(quality))
+        np.testing.assert_array_equal([fit.model.t for fit in fits], expected)
+    with pytest.raises(ValueError, match=r"problems\[1\] has 3"):
+        sf.fit_batch(sf.AbsolutePose, (x, X[:3], K))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from own_models import PlainCircle
-from scenes import scene
+from scenes import rotation, scene
 
 import sigmafree as sf
 
@@ -53,3 +53,32 @@ def test_a_users_model(rng):
     (ring,) = scene("circle", rng).arrays
     fits = sf.find_all(PlainCircle, np.r_[ring, 0.5 * ring], max_iterations=1500)
     assert sorted(fit.model.radius for fit in fits) == pytest.approx([0.15, 0.3], abs=1e-3)
+
+
+def test_each_sparse_structure_is_of_the_simplest_kind(rng):
+    cases = [scene(name, rng, size, 40) for name, size in (("plane", 500), ("sphere", 400), ("cylinder", 300))]
+    points = np.concatenate([case.arrays[0] + [0, 0, 0.8 * k] for k, case in enumerate(cases)])
+    fits = sf.find_all([sf.Cylinder, sf.Sphere, sf.Plane], points)
+    assert [type(fit.model) for fit in fits] == [sf.Plane, sf.Sphere, sf.Cylinder]
+    assert [fit.n_inliers for fit in fits] == pytest.approx([500, 400, 300], rel=0.05)
+
+
+@pytest.mark.parametrize(("models", "message"), [([], "one or more"), ([sf.Homography, sf.Fundamental], "alike")])
+def test_a_list_of_models_is_checked(models, message):
+    with pytest.raises(ValueError, match=message):
+        sf.find_all(models, np.zeros((9, 2)), np.zeros((9, 2)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_objects_keep_their_own_motions(seed):
+    """One fundamental matrix can hold two of them nearly as well as their own do."""
+    rng, camera, x1, x2 = np.random.default_rng(seed), sf.Camera([[800, 0, 400], [0, 800, 300], [0, 0, 1]]), [], []
+    for center in ([-1.2, -0.6, 4], [1.2, -0.5, 4], [0, 0.7, 4]):
+        body = rng.uniform(-0.35, 0.35, (70, 3))
+        x1.append(camera.project(body + center))
+        x2.append(camera.project(body @ rotation(rng, 3, 0.15).T + center + rng.normal(0, 0.2, 3)))
+    x1, x2 = (rng.normal(np.concatenate([*x, rng.uniform(0, [800, 600], (80, 2))]), 0.3) for x in (x1, x2))
+    fits = sf.find_all(sf.Fundamental, x1, x2)
+    shares = np.array([fit.inliers[:210].reshape(3, 70).mean(1) for fit in fits])
+    assert sorted(shares.argmax(1)) == [0, 1, 2]
+    assert shares.max(1).min() > 0.9

@@ -12,6 +12,9 @@ from sigmafree.fitting.task import Task, make_task
 from sigmafree.jit.arrays import Array
 from sigmafree.models.base import ROUNDED, Model
 
+# What a model must have for a constraint to apply, and the options without it.
+CONSTRAINTS: dict[str, dict[str, Any]] = {"axis": {"direction": None, "max_angle": None}, "radius": {"radius": None}}
+
 
 def is_ours(model: Any) -> bool:
     return isinstance(model, type) and issubclass(model, Model)
@@ -99,8 +102,8 @@ def tasks_of(call: str, models: Any, arrays: tuple[Any, ...], keywords: Mapping[
     ]
     if len({task.problem.spec.kernels.dim for task in tasks}) > 1 and len(tasks[0].problem.spec.sides) > 1:
         raise ValueError("the models in a list must measure their residuals alike; fit_two_view chooses among views")
-    for fact, names in (("axis", ("direction", "max_angle")), ("radius", ("radius",))):
+    for fact, unset in CONSTRAINTS.items():
         suited = [getattr(task.problem.spec, fact) is not None for task in tasks]
         for index in np.flatnonzero(np.logical_not(suited) & any(suited)):
-            tasks[index] = tasks[index]._replace(options=tasks[index].options._replace(**dict.fromkeys(names)))
+            tasks[index] = tasks[index]._replace(options=tasks[index].options._replace(**unset))
     return tasks

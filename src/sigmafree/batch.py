@@ -18,8 +18,8 @@ import numpy as np
 
 from sigmafree import api
 from sigmafree.arguments import split_keywords
-from sigmafree.checks import as_count
-from sigmafree.fitting.options import OPTION_NAMES, Options, checked
+from sigmafree.checks import as_count, as_real, require_length
+from sigmafree.fitting.options import OPTION_NAMES, PER_ROW, Options, checked
 from sigmafree.models.base import Model
 from sigmafree.result import Fit, Status
 from sigmafree.samplers import Guided, Prosac, Uniform
@@ -239,6 +239,29 @@ def _on_all_cores(
         )
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A problem for each of the B layers of (B, N, d) arrays, and the options that they share."""
+    arrays = problems if isinstance(problems, tuple) and problems else (problems,)
+    if getattr(arrays[0], "ndim", 0) != 3 or (len(arrays) > 1 and 1 in arrays[0].shape[:2]):
+        return problems, options
+    count, rows = arrays[0].shape[:2]
+    inputs = len(arrays) - len(getattr(model, "cameras", ()))
+    columns = []
+    for place, array in enumerate(arrays):
+        if place < inputs or getattr(array, "ndim", 0) == 3 or (isinstance(array, list) and np.ndim(array) != 2):
+            require_length(array, f"problems[{place}]", count, "problems[0]")
+            columns.append(array if place >= inputs and isinstance(array, list) else as_real(array, "problems"))
+        else:
+            columns.append([array] * count)
+    stacked = {name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name))[:2] == (count, rows)}
+    own = [{name: values[k] for name, values in stacked.items()} for k in range(count)]
+    return list(zip(*columns, own, strict=True)), {name: options[name] for name in options.keys() - stacked.keys()}
+
+
 def _check(model: Any, options: dict[str, Any]) -> None:
     """A mistake that every problem would share is the caller's, and is raised at once."""
     if not isinstance(model, type):
@@ -261,6 +284,7 @@ def fit_batch(
     problems
         Tuples of what `fit` takes after the model, from a list or a stream of any length. A tuple may end in a dict
         of options for that problem, such as its `quality`. A malformed problem gets the status INVALID.
+        Or one tuple of stacked (B, N, d) arrays or tensors, with cameras that are shared or stacked too.
     executor
         Any `concurrent.futures` executor, such as Dask's `client.get_executor()`. By default, this machine's cores.
     workers
@@ -273,10 +297,10 @@ def fit_batch(
         raise TypeError(f"executor must be a concurrent.futures executor, like ProcessPoolExecutor(), not {executor!r}")
     if workers is not None:
         workers = as_count(workers, "workers")
+    problems, options = _unstacked(model, problems, options)
     listed = list(problems) if isinstance(problems, list | tuple) else []
     tasks, left = tasks_of(listed or problems, options), len(problems) if isinstance(problems, Sized) else math.inf
     if executor is not None:
         busy = workers or getattr(executor, "_max_workers", UNKNOWN_WORKERS)
         return _Dispatch(model, executor, busy).results(tasks, left)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _on_all_cores(model, tasks, workers or cores or 1, left, listed)
+    return _on_all_cores(model, tasks, workers or usable_cores(), left, listed)

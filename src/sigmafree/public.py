@@ -7,7 +7,9 @@ from sigmafree.budget import required_iterations
 from sigmafree.calibration import calibrate
 from sigmafree.camera import Camera
 from sigmafree.fitting.options import ransac_1981
+from sigmafree.io.depth import depth_to_points
 from sigmafree.matching import match_images
+from sigmafree.models.extent import Extent
 from sigmafree.result import Fit, Status
 
 OK, NO_MODEL, DEGENERATE, INVALID = Status
@@ -18,9 +20,11 @@ __all__ = [
     "NO_MODEL",
     "OK",
     "Camera",
+    "Extent",
     "Fit",
     "Status",
     "calibrate",
+    "depth_to_points",
     "fit_batch",
     "match_images",
     "metrics",

@@ -12,7 +12,7 @@ from sigmafree.core.loss import Loss
 from sigmafree.core.problem import Problem
 from sigmafree.engine.polish import refined
 from sigmafree.jit.algebra import cross, dot
-from sigmafree.jit.arrays import Indices, Matrix, Tensor, Vector
+from sigmafree.jit.arrays import Indices, Mask, Matrix, Tensor, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import packs
 from sigmafree.models.similarity import Rigid, move
@@ -52,7 +52,7 @@ class Contact(NamedTuple):
     table: Matrix
     places: Indices  # In the second; -1 if none is within reach.
     heights: Vector  # Above its patch.
-    facing: Vector  # Whether it lies over that patch and parallel to it.
+    facing: Mask  # Whether it lies over that patch and parallel to it.
 
 
 def moved(vector: Vector, points: Matrix) -> Matrix:

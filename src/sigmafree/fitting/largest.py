@@ -13,7 +13,7 @@ from sigmafree.fitting.report import refuse
 from sigmafree.fitting.surfaces import Survey, may_be_scan, surface_fits, survey_of
 from sigmafree.fitting.task import Task, gather
 from sigmafree.result import Fit, Status
-from sigmafree.scans.scan import GLANCE, lie_on_surfaces
+from sigmafree.scans.scan import GLANCE, SCATTERED, lie_on_surfaces
 from sigmafree.verdict.candidate import Candidate
 
 FIRST_ROWS, SHOWN = MAX_ROWS // 4, 0.1  # They suffice for a surface with this share of the points.
@@ -36,8 +36,8 @@ def _largest_surface(task: Task, known: Outcome | None) -> tuple[Survey | None, 
         if rows >= task.problem.length or size >= SHOWN * task.problem.length:
             break
     assert survey is not None
-    if len(scattered := survey.scattered()) > size:
-        among = task._replace(among=scattered)
+    if np.count_nonzero(scattered := survey.labels == SCATTERED) > size:
+        among = task._replace(among=np.flatnonzero(scattered))
         hidden = result_of(among, solve(among))
         hidden.inliers &= survey.labels < 0
         if hidden and hidden.n_inliers > size and survey.hid(hidden):

@@ -23,7 +23,9 @@ LIKELY, POSSIBLE = 0.3, 0.045  # Priors from which a row takes part: any row, an
 GAIN, COST = 0.15, 1.5  # Nats that a motion of its own must save: for each of its rows, and for each parameter.
 WIDER = 2.5  # A row that moves with its neighbours may lie this much further out than its noise allows.
 SHARPEST, BLUNTEST = 1 / 2000, 12.0  # Keypoints' noise: in radii of the data, and in that of the largest motion.
-TOGETHER = 0.75  # Of a match's neighbours that share its motion, if motions have places of their own.
+TOGETHER = (
+    0.55  # The least share of all inliers' neighbours that share their motion, if motions have places of their own.
+)
 
 
 class Motion(NamedTuple):
@@ -117,7 +119,8 @@ def _places(data: Data, table: Matrix) -> Matrix:
 
 
 def _improved(matches: Matches, motions: list[Motion], labels: Indices) -> tuple[list[Motion], Indices]:
-    labels, parts = matches.settled(motions, labels)[1], []
+    labels = matches.settled(motions, labels)[1]
+    parts: list[tuple[Motion, Indices]] = []
     for index in np.bincount(labels + 1, minlength=len(motions) + 1)[1:].argsort():
         if _is_redundant(matches, motions, labels, index):
             labels[labels == index] = -1
@@ -137,7 +140,7 @@ def kept_apart(found: list[Structure]) -> list[Structure]:
     matches, labels = _matches(found)
     (task, data, tree, graph), owned = matches, labels >= 0
     together = np.count_nonzero(labels[graph[owned]] == labels[owned, None]) / NEIGHBOURS
-    if together <= TOGETHER * data.share * sum(each.fit.n_inliers for each in found) * 0.75:
+    if together <= TOGETHER * data.share * sum(each.fit.n_inliers for each in found):
         return found
     motions = [
         Motion(each, data.spec.encode(each.fit.model, data.frame), each.fit.sigma / data.frame.unit) for each in found

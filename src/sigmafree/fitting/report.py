@@ -12,7 +12,7 @@ from sigmafree.fitting.all_rows import all_precisions, refined_on_all_rows
 from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Mask
+from sigmafree.jit.arrays import Mask, Matrix
 from sigmafree.result import Fit, Status
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
@@ -34,9 +34,10 @@ def refuse(task: Task, verdict: Verdict, found: SearchResult | None) -> Fit[Any]
     return Fit.empty(verdict.status, verdict.reason, task.problem.length, simpler=verdict.simpler, **_effort(found))
 
 
-def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResult | None) -> Fit[Any]:
+def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResult | None, table: Matrix | None = None) -> Fit[Any]:
+    """`table` holds all the rows in the candidate's frame, if they are packed already."""
     problem, frame, noise = task.problem, candidate.data.frame, candidate.noise
-    table = problem.table(frame=frame)
+    table = problem.table(frame=frame) if table is None else table
     precisions = all_precisions(task, candidate, table)
     candidate = refined_on_all_rows(task, candidate, table, precisions)
     residuals = problem.distances(candidate.vector, frame, table)

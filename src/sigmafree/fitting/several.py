@@ -13,6 +13,7 @@ from sigmafree.fitting.surfaces import may_be_scan, surface_fits, survey_of
 from sigmafree.fitting.task import Task, gather
 from sigmafree.result import Fit
 from sigmafree.scans.patches import NEIGHBOURS
+from sigmafree.scans.scan import SCATTERED
 
 LINKED = 4096  # Rows among which neighbours are linked. With more, a scanner's lines come apart.
 
@@ -42,14 +43,13 @@ def _by_distance(structures: list[Structure], connected: bool) -> list[Fit[Any]]
 def find_structures(tasks: Sequence[Task], most: int, connected: bool) -> list[Fit[Any]]:
     """`tasks` has one for each kind of model, all on the same rows."""
     survey = survey_of(tasks, connected=connected) if all(map(may_be_scan, tasks)) else None
-    tasks, free = [one_of_many(task) for task in tasks], np.full(tasks[0].problem.length, survey is None)
+    tasks = [one_of_many(task) for task in tasks]
     if survey is None:
-        found = [each for each in shared_out(peel(tasks, most, free)) if each.fit.n_inliers]
+        found = [each for each in shared_out(peel(tasks, most, np.ones(tasks[0].problem.length, bool))) if each.fit.n_inliers]
         if found and len(tasks) == 1 and tasks[0].adapts and tasks[0].problem.spec.coherent is not None:
             found = kept_apart(found)
         fits = _by_distance(found, connected)
     else:
-        free[survey.scattered()] = True
-        hidden = _by_distance(peel(tasks, most, free, survey.hid), connected)
+        hidden = _by_distance(peel(tasks, most, survey.labels == SCATTERED, survey.hid), connected)
         fits = [*islice(surface_fits(survey), most), *hidden]
     return sorted(fits, key=lambda fit: -fit.n_inliers)[:most]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafree.core.problem import Problem
+from sigmafree.core.rows import at_most
 from sigmafree.core.spec import Frame
 from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.fitting.constraints import allows
@@ -17,13 +18,13 @@ from sigmafree.fitting.pipeline import Outcome, result_of
 from sigmafree.fitting.report import covering, report
 from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task, gather
-from sigmafree.jit.arrays import Indices, Matrix, Vector
+from sigmafree.jit.arrays import Array, Indices, Matrix, Vector
 from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Sphere
 from sigmafree.result import Fit
 from sigmafree.scans.patches import WIDE
-from sigmafree.scans.scan import GLANCE, Scan, scan_of
+from sigmafree.scans.scan import CHUNK, GLANCE, Scan, scan_of
 from sigmafree.scans.segment import MIN_POINTS, Segment
 
 MIN_ROWS = 4096  # With fewer, a room's walls hold a few patches each.
@@ -40,17 +41,11 @@ class Survey(NamedTuple):
     tasks: list[Task | None]  # The one that asks for each kind of segment.
     frame: Frame
     table: Matrix
-    labels: Indices
-    places: Indices
-
-    def scattered(self) -> Indices:
-        """The rows that are on no surface, and not beside one."""
-        open_space = self.scan.patches.rough & (self.scan.outlook.choices[:, 0] < 0)
-        return np.flatnonzero(open_space[self.places] & (self.labels < 0))
+    labels: Array
 
     def hid(self, fit: Fit[Any]) -> bool:
         """Whether a fit to the scattered rows is a surface, and no slab through clutter nor one sweep of the scanner."""
-        widths = self.scan.patches.table[WIDE, self.places[fit.inliers]]
+        widths = self.scan.widths(self.table[:3, at_most(np.flatnonzero(fit.inliers), POLISHED)])
         least, sigma = 2 * THIN * math.sqrt(self.scan.segments[0].band.typical), fit.sigma / self.frame.unit
         return bool(len(widths) >= MIN_POINTS and least < sigma < THIN * np.median(widths))
 
@@ -73,8 +68,8 @@ def survey_of(
     if (scan := scan_of(data, [spec.geometry(data.frame) for spec in ordered], tasks[0].random, connected)) is None:
         return None
     table = tasks[0].problem.table(frame=data.frame)
-    labels, places = scan.labels(table, tasks[0].problem.length)
-    return Survey(scan, [asked.get(spec.noun) for spec in ordered], data.frame, table, labels, places)
+    labels = scan.labels(table, tasks[0].problem.length)
+    return Survey(scan, [asked.get(spec.noun) for spec in ordered], data.frame, table, labels)
 
 
 def _suits(vector: Vector, segment: Segment, data: Data) -> bool:
@@ -111,7 +106,7 @@ def _surface_fit(task: Task, survey: Survey, index: int, known: Outcome | None) 
         and known.candidate
         and _suits(known.candidate.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame))
     ):
-        return covering(result_of(task, known), inliers)
+        return covering(report(task, known.candidate, known.verdict, known.found, survey.table), inliers)
     own = task._replace(problem=task.problem.subset(rows))
     data = gather(own, POLISHED, survey.frame)
     if data.length < MIN_POINTS or (fit := _own_fit(own, data, segment)) is None:
@@ -121,8 +116,9 @@ def _surface_fit(task: Task, survey: Survey, index: int, known: Outcome | None) 
 
 def surface_fits(survey: Survey, known: Outcome | None = None) -> Iterator[Fit[Any]]:
     """Of the kinds that were asked for and within the constraints, the largest first. One may be `known` already."""
-    sizes = np.bincount(survey.labels + 1, minlength=len(survey.scan.segments) + 1)[1:]
-    for index in (-sizes).argsort(kind="stable"):
+    parts = np.array_split(survey.labels, len(survey.labels) // CHUNK + 1)  # Counting would widen them all at once.
+    sizes = sum(np.bincount(part[part >= 0], minlength=len(survey.scan.segments)) for part in parts)
+    for index in np.argsort(-sizes, kind="stable"):
         task = survey.tasks[survey.scan.segments[index].kind]
         enough = task and sizes[index] >= max(task.options.min_inliers or 0, MIN_POINTS)
         if task and enough and (fit := _surface_fit(task, survey, index, known)) is not None:

@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sigmafree.io.table import Table
@@ -21,10 +21,16 @@ READERS = {
     ".xlsx": ("xlsx", "Workbook"),
     ".xlsm": ("xlsx", "Workbook"),
 }
+DEPTH_IMAGES = ".png", ".tif", ".tiff", ".pgm"
 
 
 def read_table(
-    path: Path | str, *, header: int | None = None, decimal: str | None = None, sheet: str | None = None
+    path: Path | str,
+    *,
+    header: int | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    camera: Any = None,
 ) -> "Table":
     """Read a file of any supported format, or a text table from standard input ("-").
 
@@ -40,6 +46,9 @@ def read_table(
     if path == STANDARD_INPUT:
         with blaming("standard input"):
             return Text("standard input", sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), header, decimal)
+    if camera is not None or path.suffix.lower() in DEPTH_IMAGES:
+        with blaming(str(path)):
+            return import_module("sigmafree.io.depth").Depth(path, camera)
     module, name = READERS.get(path.suffix.lower(), ("text", "Text"))
     with path.open("rb") as stream, blaming(str(path)):
         if path.is_file() and not path.stat().st_size:

@@ -47,7 +47,7 @@ def with_field(records: NDArray[Any], name: str, values: Labels) -> NDArray[Any]
     return joined
 
 
-def _read_array(stream: IO[bytes], size: int) -> NDArray[Any]:
+def read_array(stream: IO[bytes], size: int) -> NDArray[Any]:
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
     if dtype.hasobject:
@@ -64,7 +64,7 @@ class Npy(Fields):
 
     def __init__(self, path: Path) -> None:
         with path.open("rb") as stream:
-            self.array = array = _read_array(stream, path.stat().st_size)
+            self.array = array = read_array(stream, path.stat().st_size)
         self.named = bool(array.dtype.names)
         if not array.ndim or math.prod(array.shape[1:-1]) != 1 or (self.named and array.ndim > 1):
             raise ValueError(f"the array must have one row for each observation, but has shape {array.shape}")
@@ -92,7 +92,7 @@ class Npz(Fields):
                 raise ValueError(f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
             for member in archive.infolist():
                 with archive.open(member) as stream:
-                    self.arrays[member.filename.removesuffix(".npy")] = _read_array(stream, member.file_size)
+                    self.arrays[member.filename.removesuffix(".npy")] = read_array(stream, member.file_size)
         length = max((len(array) for array in self.arrays.values() if array.ndim), default=0)
         self.per_row = {name: array for name, array in self.arrays.items() if array.shape[:1] == (length,)}
         super().__init__(path, self.per_row, length)

@@ -3,7 +3,6 @@
 import math
 from typing import Any, TypeAlias
 
-from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import inlined
 from sigmafree.jit.lanes import WIDTH, Lanes, floor, maximum, rough_log2, sqrt, where
 
@@ -159,7 +158,7 @@ def put(values: Any, start: int, entries: Any) -> None:
 
 
 @inlined
-def copy(source: Vector, target: Vector) -> None:
+def copy(source: Any, target: Any) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 

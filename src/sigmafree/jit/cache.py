@@ -44,7 +44,8 @@ def fingerprint(module: str) -> str:
     while pending:
         modules |= pending
         pending = {name for parent in pending for name in imported_by(parent)} - modules
-    machine = [numba.__version__, llvm.get_host_cpu_name(), str(numba.config.BOUNDSCHECK)]
+    target = numba.config.CPU_NAME or llvm.get_host_cpu_name(), numba.config.CPU_FEATURES
+    machine = [numba.__version__, str(target), str(numba.config.BOUNDSCHECK)]
     return hashlib.sha256("\0".join([*machine, *map(source_of, sorted(modules))]).encode()).hexdigest()[:16]
 
 

@@ -44,13 +44,13 @@ def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> N
 
 
 def _encode(model: "Plane", frame: Frame) -> Vector:
-    offset = (model.offset + np.dot(model.normal, frame.shift)) / frame.unit
+    offset = (model.offset + np.dot(model.normal, frame.shift[:3])) / frame.unit
     return np.r_[model.normal, offset] / np.linalg.norm(model.normal)
 
 
 def _decode(vector: Vector, frame: Frame) -> "Plane":
     vector = vector * leading_positive(vector[:3])
-    return Plane(vector[:3], float(vector[3] * frame.unit - vector[:3].dot(frame.shift)))
+    return Plane(vector[:3], float(vector[3] * frame.unit - vector[:3].dot(frame.shift[:3])))
 
 
 KERNELS = Kernels(Solver(plane_through, 3), squared_residuals, jacobian, retract, size=4, dim=1, dof=3)

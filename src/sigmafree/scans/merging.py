@@ -78,7 +78,9 @@ def without_redundant(segments: list[Segment], cloud: Cloud) -> list[Segment]:
     for index in sorted(kept, key=lambda index: (-segments[index].kind, len(segments[index].rows))):
         own = kept[index]
         touching = np.bincount(labels[cloud.graph[own.rows]].ravel() + 1)[1:] >= NEIGHBOURS
-        others = [k for k in np.flatnonzero(touching) if kept[k].kind < own.kind or len(kept[k].rows) > len(own.rows)]
+        others = [
+            k for k in np.flatnonzero(touching).tolist() if kept[k].kind < own.kind or len(kept[k].rows) > len(own.rows)
+        ]
         if not others:
             continue
         values = subset(cloud.rows, own.rows).values

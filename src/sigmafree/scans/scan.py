@@ -9,7 +9,7 @@ from sigmafree.core.interfaces import Geometry
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.data.tree import Tree, components, nearest, proxies, tree_of
 from sigmafree.data.working_set import Data
-from sigmafree.jit.arrays import Indices, Matrix, RandomState
+from sigmafree.jit.arrays import Array, Indices, Matrix, RandomState, Vector
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.scans.growth import BAND, Cloud, cloud_of
 from sigmafree.scans.merging import labels_of
@@ -24,6 +24,8 @@ SCANNED = 0.5  # The least share of flat patches in a scan. Scatter has under a 
 SMOOTH_REACH, ROUGH_REACH = 6, 2
 SHEER = FLAT / 4
 SPARSE = 10.0  # A patch's width, in sigmas.
+BESIDE, SCATTERED = -1, -2  # Rows on no segment: near one or on a flat patch, and the others.
+CHUNK = 2**15
 GLANCE, PROBED = 1024, 16  # Points, and packs of them whose patches are fitted.
 
 
@@ -46,10 +48,20 @@ class Scan(NamedTuple):
     outlook: Outlook
     patches: Patches
 
-    def labels(self, table: Matrix, length: int) -> tuple[Indices, Indices]:
-        """Each row's segment, or -1; and its place in the tree."""
-        places = proxies.run(self.tree, table, length)
-        return assign.run(self.structures, self.outlook, table, places)[0], places
+    def labels(self, table: Matrix, length: int) -> Array:
+        """Each row's segment; or BESIDE or SCATTERED."""
+        labels = np.empty(length, np.int16)
+        unowned = np.where(self.patches.rough & (self.outlook.choices[:, 0] < 0), SCATTERED, BESIDE)
+        for first in range(0, length, CHUNK):
+            part = np.ascontiguousarray(table[:3, first : first + CHUNK])
+            places = proxies.run(self.tree, part, min(CHUNK, length - first))
+            found = assign.run(self.structures, self.outlook, part, places)[0]
+            labels[first : first + CHUNK] = np.where(found < 0, unowned[places], found)
+        return labels
+
+    def widths(self, points: Matrix) -> Vector:
+        """Of the patches at which the points lie."""
+        return self.patches.table[WIDE, proxies.run(self.tree, np.ascontiguousarray(points), points.shape[1])]
 
 
 def _pieces(segments: list[Segment], labels: Indices, patches: Patches) -> list[Segment]:
