@@ -33,6 +33,7 @@ CHUNKS_PER_WORKER = 3
 UNKNOWN_WORKERS = 32
 SMALL = 20_000  # Rows up to which copying a problem costs less than sharing the interpreter.
 WORTH_A_POOL = 0.01  # Seconds of work.
+PER_PROBLEM = OPTION_NAMES | {"estimate", "gravity"}
 
 
 class Task(NamedTuple):
@@ -103,7 +104,7 @@ def _split(problem: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
     if isinstance(problem, list) and problem and getattr(problem[0], "ndim", 0) > 1:
         arrays = tuple(problem)
     # A camera may be a dict too, but has none of these keys.
-    if arrays and isinstance(arrays[-1], Mapping) and (not arrays[-1] or arrays[-1].keys() & OPTION_NAMES):
+    if arrays and isinstance(arrays[-1], Mapping) and (not arrays[-1] or arrays[-1].keys() & PER_PROBLEM):
         return arrays[:-1], arrays[-1]
     return arrays, {}
 

@@ -68,6 +68,7 @@ class Kernels(NamedTuple):
     high_leverage: bool = False  # Whether a few rows can decide the model, as those off a dominant plane do.
     refit: Kernel[Any, Any] | None = None
     block: int = BLOCK
+    spreads: tuple[float, ...] = ()  # Of Gaussian priors about zero, on the vector's last entries and last directions.
 
 
 class AffineDegeneracy(NamedTuple):
@@ -124,6 +125,8 @@ class ModelSpec(NamedTuple):
     replicated: bool = False  # Whether a repeated row is more evidence in the final fit.
     affine_degeneracies: Sequence[AffineDegeneracy] = ()
     undetermined: Callable[[Array], str | None] | None = None  # Why these columns cannot determine it, if so.
+    # Why it is too loosely fixed, if so: from its vector, the covariance of its free directions, and its inliers.
+    unfixed: Callable[[Vector, Array, Array], str | None] | None = None
     submodel: Submodel | None = None
     angular: int = 0  # For a pose, which can have near-ties: the leading entries of its vector that are directions.
     foreground: Callable[[Vector, Matrix, Mask], Indices] | None = None  # Rows that fix what the others leave loose.
@@ -165,4 +168,4 @@ def _around_constants(kernels: Kernels) -> tuple[tuple[Any, ...], tuple[Any, ...
     written = kernels.written or (kernels.dim, kernels.dof)
     sizes = solver.sample_size, solver.solutions, kernels.size, kernels.dim, kernels.dof, *written
     free = np.array(range(kernels.dof) if kernels.free is None else kernels.free, np.int64)
-    return (*addresses, *sizes, free), (NO_VALUES, kernels.high_leverage, kernels.block)
+    return (*addresses, *sizes, free), (NO_VALUES, kernels.high_leverage, kernels.block, np.array(kernels.spreads))

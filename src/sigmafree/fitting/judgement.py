@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
+from sigmafree.engine.least_squares import rough_covariance
 from sigmafree.fitting.planes import exact_submodel
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Array, Vector
@@ -30,6 +31,7 @@ class Verdict(NamedTuple):
     reason: str = ""
     simpler: Any = None  # What the data do determine.
     alternative: Any = None  # A second model that fits as well.
+    loose: bool = False  # Whether the standard errors show what is wrong.
 
 
 def _lacks_parallax(data: Data, matrix: Array) -> Verdict:
@@ -48,6 +50,11 @@ def judge(answer: Answer) -> Verdict:
         cause = "The scene is planar, and two poses fit it" if answer.planar else "Two poses fit the matches"
         alternative = data.spec.decode(answer.tied, data.frame)
         return Verdict(Status.DEGENERATE, f"{cause} equally well: `model` and `alternative`.", alternative=alternative)
+    if data.spec.unfixed is not None:
+        best = answer.candidate
+        covariance = rough_covariance(data.geometry, best.rows, best.vector, best.loss)
+        if reason := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):
+            return Verdict(Status.DEGENERATE, reason, loose=True)
     return Verdict()
 
 

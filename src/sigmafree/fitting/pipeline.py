@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
     candidate: Candidate | None
     verdict: Verdict
     found: SearchResult | None = None
+    data: Data | None = None  # The weighed rows that were searched.
 
 
 def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) -> Answer | None:
@@ -72,7 +73,7 @@ def solve(task: Task, several: bool = False) -> Outcome:
     if first := _subsample_pass(task, several):
         data, found, answer = first
         if answer is not None:
-            return Outcome(answer.candidate, Verdict(), found)
+            return Outcome(answer.candidate, Verdict(), found, data)
         frame, guesses, spent = data.frame, [] if found.vector is None else [found.vector], found.iterations
     data = gather(task, frame=frame)
     if verdict := why_no_search(task, data):
@@ -80,15 +81,19 @@ def solve(task: Task, several: bool = False) -> Outcome:
         return Outcome(None, verdict)
     data = weigh(task, data)
     found = search(task, data, budget_of(task) - spent, guesses)
+    return conclude(task, data, found._replace(iterations=found.iterations + spent), several)
+
+
+def conclude(task: Task, data: Data, found: SearchResult, several: bool = False) -> Outcome:
+    """The stages after the search."""
     answer = _answer(task, data, candidate_of(task, data, found), several)
-    found = found._replace(iterations=found.iterations + spent)
     if answer is None or (task.options.verdict and not answer.significant):
-        return Outcome(None, why_nothing(task, data, found), found)
-    return Outcome(answer.candidate, judge(answer) if task.options.verdict else Verdict(), found)
+        return Outcome(None, why_nothing(task, data, found), found, data)
+    return Outcome(answer.candidate, judge(answer) if task.options.verdict else Verdict(), found, data)
 
 
 def result_of(task: Task, outcome: Outcome) -> Fit[Any]:
-    candidate, verdict, found = outcome
+    candidate, verdict, found, _ = outcome
     return refuse(task, verdict, found) if candidate is None else report(task, candidate, verdict, found)
 
 

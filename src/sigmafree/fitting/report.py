@@ -55,7 +55,7 @@ def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResu
         threshold,
         NoiseLaw(noise.odds, predictive_tails(noise), noise.scale / noise.sigma, candidate.data.geometry.dim),
         scales,
-        Uncertainty(candidate) if verdict.status is Status.OK else None,
+        Uncertainty(candidate) if verdict.status is Status.OK or verdict.loose else None,
         verdict.simpler,
         verdict.alternative,
         **_effort(found),
