@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from sigmafree.checks import as_real
+from sigmafree.checks import ROUNDED, as_real
 from sigmafree.custom.protocol import custom_problem
 from sigmafree.fitting.options import OPTION_NAMES, checked
 from sigmafree.fitting.task import Task, make_task
 from sigmafree.jit.arrays import Array
-from sigmafree.models.base import ROUNDED, Model
+from sigmafree.models.base import Model
 
 
 def is_ours(model: Any) -> bool:

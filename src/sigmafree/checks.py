@@ -9,6 +9,8 @@ import numpy as np
 
 from sigmafree.jit.arrays import Array
 
+ROUNDED = 0.02  # How far a length of 1 may be off in a matrix that was typed with two decimals.
+
 
 def as_real(values: Any, name: str) -> Array:
     """An array of real numbers, copied only if it must be. Masked entries become NaN."""

@@ -17,14 +17,13 @@ class Input(NamedTuple):
 
     name: str
     widths: tuple[int, ...] | None  # The numbers of columns that it may have; None for any.
-    role: Literal["points", "pixels", "normals", "features", "response"]
+    role: Literal["points", "pixels", "normals", "features", "response", "index"]
     optional: bool = False
 
 
 # The usual names of columns in a file, in order of preference.
 SOLID_HEADERS, FLAT_HEADERS = ("x y z", "points"), ("x y", "points")
 MATCH_HEADERS = "x1 y1 x2 y2", "u1 v1 u2 v2", "x1 x2"
-ROUNDED = 0.02  # How far a length of 1 may be off in a matrix that was typed with two decimals.
 MATCHES = Input("x1", (2,), "pixels"), Input("x2", (2,), "pixels")
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import as_rows
+from sigmafree.checks import ROUNDED, as_rows
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import MIN_WIDTH, AffineDegeneracy, Frame, Kernels, ModelSpec, Scaling, Side, Solver
 from sigmafree.jit.algebra import (
@@ -28,7 +28,7 @@ from sigmafree.jit.algebra import (
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat
-from sigmafree.models.base import MATCH_HEADERS, ROUNDED, Input, Model, difference
+from sigmafree.models.base import MATCH_HEADERS, Input, Model, difference
 from sigmafree.solvers.triangles import similar_triangles
 
 SCALE_DIRECTION = 6
