@@ -125,8 +125,9 @@ class ModelSpec(NamedTuple):
     replicated: bool = False  # Whether a repeated row is more evidence in the final fit.
     affine_degeneracies: Sequence[AffineDegeneracy] = ()
     undetermined: Callable[[Array], str | None] | None = None  # Why these columns cannot determine it, if so.
-    # Why it is too loosely fixed, if so: from its vector, the covariance of its free directions, and its inliers.
-    unfixed: Callable[[Vector, Array, Array], str | None] | None = None
+    # What is too loosely fixed, if anything, and whether the model is of use all the same. It takes the vector, the
+    # covariance of its free directions, and its inliers.
+    unfixed: Callable[[Vector, Array, Array], tuple[str, bool] | None] | None = None
     submodel: Submodel | None = None
     angular: int = 0  # For a pose, which can have near-ties: the leading entries of its vector that are directions.
     foreground: Callable[[Vector, Matrix, Mask], Indices] | None = None  # Rows that fix what the others leave loose.
