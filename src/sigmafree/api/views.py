@@ -1,6 +1,6 @@
 """The geometry of images and cameras."""
 
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -10,7 +10,9 @@ from sigmafree.manual import with_options
 from sigmafree.models.absolute_pose import AbsolutePose
 from sigmafree.models.fundamental import Fundamental
 from sigmafree.models.homography import Affine, Homography
+from sigmafree.models.point import Point
 from sigmafree.models.relative_pose import RelativePose
+from sigmafree.models.rig_pose import RigPose
 from sigmafree.models.rotation import Rotation
 from sigmafree.result import Fit
 
@@ -19,13 +21,17 @@ __all__ = [
     "Affine",
     "Fundamental",
     "Homography",
+    "Point",
     "RelativePose",
+    "RigPose",
     "Rotation",
     "fit_absolute_pose",
     "fit_affine",
     "fit_fundamental",
     "fit_homography",
+    "fit_point",
     "fit_relative_pose",
+    "fit_rig_pose",
     "fit_rotation",
 ]
 
@@ -74,9 +80,19 @@ def fit_fundamental(
 
 @with_options
 def fit_relative_pose(
-    x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any, **options: Unpack[Keywords]
+    x1: ArrayLike,
+    x2: ArrayLike,
+    camera1: Any,
+    camera2: Any,
+    *,
+    estimate: Literal["focal", "shared_focal"] | None = None,
+    gravity: ArrayLike | None = None,
+    **options: Unpack[Keywords],
 ) -> Fit[RelativePose]:
-    """The `RelativePose` X2 = R X1 + t, from (N, 2) pixels. A camera is a 3 x 3 K, a `Camera` or a COLMAP camera.
+    """The `RelativePose` X2 = R X1 + t, from (N, 2) pixels.
+
+    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera; or None, for (N, 3) rays. With `estimate`, the cameras are
+    guesses, and each one's focal length is fitted, or one factor on both. `gravity` is the vertical in each camera.
 
     Examples
     --------
@@ -85,14 +101,25 @@ def fit_relative_pose(
     >>> sf.fit_relative_pose(camera.project(X), camera.project(X + [2, 1, 2]), camera, camera).model.t.round(2)
     array([0.67, 0.33, 0.67])
     """
-    return fit_by_name("fit_relative_pose", RelativePose, (x1, x2, camera1, camera2), options)
+    keywords = {**options, "estimate": estimate, "gravity": gravity}
+    return fit_by_name("fit_relative_pose", RelativePose, (x1, x2, camera1, camera2), keywords)
 
 
 @with_options
-def fit_absolute_pose(x: ArrayLike, X: ArrayLike, camera: Any, **options: Unpack[Keywords]) -> Fit[AbsolutePose]:
+def fit_absolute_pose(
+    x: ArrayLike,
+    X: ArrayLike,
+    camera: Any,
+    *,
+    estimate: Literal["focal", "focal+distortion"] | None = None,
+    gravity: ArrayLike | None = None,
+    **options: Unpack[Keywords],
+) -> Fit[AbsolutePose]:
     """The `AbsolutePose` x ~ K (R X + t), from (N, 2) pixels and their (N, 3) points.
 
-    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera.
+    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera; or None, for (N, 3) rays. With `estimate`, it is a guess, and
+    its focal length is fitted, or that and one radial term. `gravity` is the map's z axis in the camera's frame, up or
+    down; or a pair: the vertical in the camera's frame, and the same direction in the map.
 
     Examples
     --------
@@ -101,16 +128,24 @@ def fit_absolute_pose(x: ArrayLike, X: ArrayLike, camera: Any, **options: Unpack
     >>> sf.fit_absolute_pose(camera.project(X + [2, 1, 2]), X, camera).model.t.round(6)
     array([2., 1., 2.])
     """
-    return fit_by_name("fit_absolute_pose", AbsolutePose, (x, X, camera), options)
+    keywords = {**options, "estimate": estimate, "gravity": gravity}
+    return fit_by_name("fit_absolute_pose", AbsolutePose, (x, X, camera), keywords)
 
 
 @with_options
 def fit_rotation(
-    x1: ArrayLike, x2: ArrayLike, camera1: Any, camera2: Any, **options: Unpack[Keywords]
+    x1: ArrayLike,
+    x2: ArrayLike,
+    camera1: Any,
+    camera2: Any,
+    *,
+    estimate: Literal["shared_focal"] | None = None,
+    **options: Unpack[Keywords],
 ) -> Fit[Rotation]:
     """The `Rotation` X2 = R X1 between two views from one place, as in a panorama, from (N, 2) pixels.
 
-    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera.
+    A camera is a 3 x 3 K, a `Camera` or a COLMAP camera; or None, for (N, 3) rays. With `estimate`, the cameras are
+    guesses, and one factor on both focal lengths is fitted.
 
     Examples
     --------
@@ -120,4 +155,48 @@ def fit_rotation(
     >>> np.allclose(sf.fit_rotation(camera.project(X), camera.project(X @ R.T), camera, camera).model.R, R)
     True
     """
-    return fit_by_name("fit_rotation", Rotation, (x1, x2, camera1, camera2), options)
+    return fit_by_name("fit_rotation", Rotation, (x1, x2, camera1, camera2), {**options, "estimate": estimate})
+
+
+@with_options
+def fit_rig_pose(
+    x: ArrayLike,
+    X: ArrayLike,
+    camera_index: ArrayLike,
+    cameras: Any,
+    rig: Any,
+    *,
+    gravity: ArrayLike | None = None,
+    **options: Unpack[Keywords],
+) -> Fit[RigPose]:
+    """The `RigPose` of cameras that are fixed together, from (N, 2) pixels, their (N, 3) points, and who saw each.
+
+    `rig` lists each camera's pose (R, t), which takes a point from the rig's frame into that camera's. `cameras` is a
+    list too, or one for all; or None, for (N, 3) rays. `gravity` is as for `fit_absolute_pose`, in the rig's frame.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform([-2, -2, 5], [2, 2, 9], (50, 3))
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> index, offsets = np.arange(50) % 2, np.array([[0, 0, 0], [-0.3, 0, 0]])
+    >>> x = camera.project(X + [2, 1, 2] + offsets[index])
+    >>> sf.fit_rig_pose(x, X, index, camera, [(np.eye(3), t) for t in offsets]).model.t.round(6)
+    array([2., 1., 2.])
+    """
+    return fit_by_name("fit_rig_pose", RigPose, (x, X, camera_index, cameras, rig), {**options, "gravity": gravity})
+
+
+@with_options
+def fit_point(x: ArrayLike, poses: Any, cameras: Any, **options: Unpack[Keywords]) -> Fit[Point]:
+    """The `Point` that N views show at the (N, 2) pixels x. It takes three views to tell a wrong match.
+
+    `poses` lists each view's (R, t), with x ~ K (R X + t). `cameras` is a list too, or one for all; or None, for rays.
+
+    Examples
+    --------
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> shifts = np.random.default_rng(0).uniform(-1, 1, (8, 3))
+    >>> sf.fit_point(camera.project(shifts + [1, 2, 9]), [(np.eye(3), t) for t in shifts], camera).model.point.round(6)
+    array([1., 2., 9.])
+    """
+    return fit_by_name("fit_point", Point, (x, poses, cameras), options)

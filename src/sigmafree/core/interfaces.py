@@ -6,11 +6,15 @@ Rows are stored one coordinate to a line, padded with NaN to whole packs of eigh
 
 from typing import NamedTuple
 
+import numpy as np
+
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Tensor, Vector
-from sigmafree.jit.compile import helper
+from sigmafree.jit.compile import helper, shared
 from sigmafree.jit.pointers import slot
 
 BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
+# Real matches share errors, such as a lens's, so that no number of them is worth more than this many. Set by AUC.
+INDEPENDENT_ROWS = 120.0
 
 
 class Rows(NamedTuple):
@@ -41,6 +45,13 @@ class Geometry(NamedTuple):
     limits: Vector
     high_leverage: bool = False  # Whether a few rows can decide the model, as those off a dominant plane do.
     block: int = BLOCK
+    spreads: Vector = np.empty(0)  # Of Gaussian priors about zero, on the vector's last entries and last directions.
+
+
+@shared
+def prior_variance(spread: float, weight: float) -> float:
+    """What weighs a prior against rows of so much `weight`, whose squared weighted residuals sum to `spread`."""
+    return spread * (1.0 / weight + 1.0 / INDEPENDENT_ROWS) if weight > 0.0 else 0.0
 
 
 class Scoring(NamedTuple):

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.interfaces import Geometry, Rows, admits, jacobian, refit, retract
+from sigmafree.core.interfaces import Geometry, Rows, admits, jacobian, prior_variance, refit, retract
 from sigmafree.core.loss import Loss, penalise, square_at
 from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
-from sigmafree.jit.compile import allocating, helper
+from sigmafree.jit.compile import allocating, helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum, minimum, packs, splat, sqrt, total, where
 
 MIN_DAMPING, FIRST_DAMPING = 1e-10, 1e-4
@@ -88,6 +88,24 @@ def _accumulate(geometry: Geometry, terms: Tensor, count: int, system: Matrix) -
 
 
 @helper
+def _prior_cost(geometry: Geometry, model: Vector) -> float:
+    cost, spreads = 0.0, geometry.spreads
+    for k in range(len(spreads)):
+        cost += (model[len(model) - len(spreads) + k] / spreads[k]) ** 2
+    return cost
+
+
+@helper
+def _add_priors(geometry: Geometry, model: Vector, sums: Sums, system: Matrix) -> None:
+    """Each counts as one more row, in units of the noise that the others show."""
+    spreads, n = geometry.spreads, len(geometry.free)
+    for k in range(len(spreads)):
+        firmness, a = prior_variance(sums.spread, sums.weight) / spreads[k] ** 2, n - len(spreads) + k
+        system[a, a] += firmness
+        system[n, a] += firmness * model[len(model) - len(spreads) + k]
+
+
+@helper
 def normal_equations(
     geometry: Geometry, rows: Rows, model: Vector, loss: Loss, terms: Tensor, robust: Vector, system: Matrix
 ) -> Sums:
@@ -103,7 +121,9 @@ def normal_equations(
         _accumulate(geometry, terms, stop - start, system)
         cost, weight = cost + sums.cost, weight + sums.weight
         curvature, spread = curvature + sums.curvature, spread + sums.spread
-    return Sums(cost, weight, curvature, spread)
+    sums = Sums(cost, weight, curvature, spread)
+    _add_priors(geometry, model, sums, system)
+    return sums
 
 
 @helper
@@ -140,7 +160,8 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
         better = False
         if not iteration or not geometry.admits or admits(geometry.admits, trial, geometry.limits):
             found = normal_equations(geometry, rows, trial, loss, terms, robust, trial_system)
-            better = found.cost < sums.cost
+            drift = _prior_cost(geometry, trial) - _prior_cost(geometry, model)
+            better = found.cost + drift * prior_variance(sums.spread, sums.weight) < sums.cost
             if better:
                 settled = (sums.cost - found.cost) * found.weight < CONVERGED * found.spread
                 sums, system, trial_system = found, trial_system, system
@@ -181,3 +202,20 @@ def limit_leverage(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, mo
                     leverage += value * value
             leverage *= packs(rows.precisions)[start + j]
             weights[start + j] *= minimum(most * geometry.dof / (sums.weight * leverage), 1.0)
+
+
+@stage
+def _information(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tuple[Matrix, float]:
+    work, system = workspace(geometry, rows.length), np.empty((len(geometry.free) + 1, len(geometry.free)))
+    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, system)
+    return system, prior_variance(sums.spread, sums.weight)
+
+
+def rough_covariance(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> Matrix:
+    """Of the free directions, with the priors, and with the rows trusted as little as they are beside a prior."""
+    system, variance = _information.run(geometry, rows, model, loss)
+    strengths, directions = np.linalg.eigh(np.nan_to_num(system[:-1]))
+    least = max(1e-15 * strengths[-1], 1e-200)  # Rounding leaves that much of a direction that changes nothing.
+    # Exact rows have no noise to weigh the prior by, but still cannot fix such a direction.
+    variances = np.where(strengths > 100 * least, variance / np.maximum(strengths, least), 1e6)
+    return directions * variances @ directions.T

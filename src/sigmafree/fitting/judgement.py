@@ -53,8 +53,8 @@ def judge(answer: Answer) -> Verdict:
     if data.spec.unfixed is not None:
         best = answer.candidate
         covariance = rough_covariance(data.geometry, best.rows, best.vector, best.loss)
-        if reason := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):
-            return Verdict(Status.DEGENERATE, reason, loose=True)
+        if doubt := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):
+            return Verdict(Status.OK if doubt[1] else Status.DEGENERATE, doubt[0], loose=True)
     return Verdict()
 
 

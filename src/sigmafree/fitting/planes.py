@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.camera.charts import ray_of
 from sigmafree.core.interfaces import Drawing, Geometry, Rows, solve, squared_residuals
 from sigmafree.core.loss import Loss
 from sigmafree.core.rows import at_most, squares_of, subset, unweighted
@@ -18,13 +19,13 @@ from sigmafree.fitting.search import PROBE_CONFIDENCE, polished, reconsidered
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Array, Indices, Vector
 from sigmafree.jit.pointers import address_of
-from sigmafree.models import homography
+from sigmafree.models import homography, ray_homography
 from sigmafree.models.epipolar import oriented_residuals
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.scores import Msac
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off
+from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off, is_curved
 from sigmafree.verdict.resolution import EXACT
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
@@ -40,8 +41,12 @@ class Depth(NamedTuple):
     planar: bool = False  # Whether nothing off that plane can choose between the two.
 
 
+def _homographies(data: Data) -> Geometry:
+    return (ray_homography if is_curved(data) else homography).SPEC.geometry(data.frame)
+
+
 def _plane_of(data: Data, H: Array, noise: float) -> Plane:
-    squares = squares_of(homography.SPEC.geometry(data.frame), H.ravel(), data.rows.values)
+    squares = squares_of(_homographies(data), H.ravel(), data.rows.values)
     return Plane(H.reshape(3, 3), squares[: data.length], noise)
 
 
@@ -57,7 +62,7 @@ def _consensus(
 def _nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     """A homography that roughly holds most of the inliers."""
     data, inliers, noise = candidate.data, candidate.core, math.sqrt(2) * candidate.noise.sigma
-    geometry = homography.SPEC.geometry(data.frame)
+    geometry = _homographies(data)
     if len(inliers) < geometry.sample_size:
         return None
     witnesses = unweighted(subset(data.rows, at_most(inliers, WITNESSES)))
@@ -74,16 +79,19 @@ def _on(plane: Plane, least: float = 0.0) -> Indices:
     return (plane.squares < max(ON_PLANE * plane.noise, least) ** 2).nonzero()[0]
 
 
+def _rays(data: Data, first: int, members: Indices) -> Array:
+    x, y = data.rows.values[first : first + 2].take(members, axis=1)
+    rays = np.array(ray_of(x, y, is_curved(data)))
+    return rays / np.sqrt(np.square(rays).sum(0))
+
+
 def _as_rotation(data: Data, plane: Plane, tolerance: float) -> Plane | None:
     """The rotation that aligns the rays of the plane's matches (Kabsch 1976), if it fits them too."""
     stretch = np.linalg.svd(plane.H, compute_uv=False)
-    if not 1 - stretch[2] / stretch[0] < 2 * CLEARLY_OFF * tolerance / data.frame.extent**2:
+    if not 1 - stretch[2] / stretch[0] < 2 * CLEARLY_OFF * tolerance / min(data.frame.extent, 1.0) ** 2:
         return None
     members = _on(plane, tolerance)
-    rays = np.ones((2, 3, len(members)))
-    rays[:, :2] = data.rows.values[:4].take(members, axis=1).reshape(2, 2, -1)
-    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    U, _, Vt = np.linalg.svd(rays[1] @ rays[0].T)
+    U, _, Vt = np.linalg.svd(_rays(data, 2, members) @ _rays(data, 0, members).T)
     U[:, 2] *= np.linalg.det(U @ Vt)
     rotation = _plane_of(data, U @ Vt, plane.noise)
     return rotation if len(_on(rotation, tolerance)) >= 0.5 * len(members) else None
@@ -100,7 +108,7 @@ def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vecto
         "solve": address_of(epipole_from_parallax, solve),
         "squared_residuals": address_of(oriented_residuals, squared_residuals),
     }
-    geometry = data.geometry._replace(**addresses, admits=0, sample_size=2, dof=2, constants=constants)  # type: ignore[arg-type]
+    geometry = data.geometry._replace(**addresses, admits=0, sample_size=2, size=12, dof=2, constants=constants)  # type: ignore[arg-type]
     rows = subset(data.rows, off)
     rows = rows._replace(weights=np.sqrt(rows.weights))  # A lone point off the plane disagrees with its neighbours.
     # Rows are in order of their priors, so a sampling table that thins out along them favours the likely ones.
@@ -127,6 +135,12 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
     return Depth(candidate, plane.H)
 
 
+def _middle_ray(data: Data, members: Indices) -> Array:
+    if is_curved(data):
+        return _rays(data, 0, members).mean(1)
+    return np.array((*data.rows.values[:2, members].mean(1), 1.0))
+
+
 def depth_of(task: Task, candidate: Candidate) -> Depth:
     """The best epipolar geometry that a dominant plane allows, and what that plane leaves open."""
     data, submodel = candidate.data, candidate.data.spec.submodel
@@ -148,7 +162,7 @@ def depth_of(task: Task, candidate: Candidate) -> Depth:
     if (
         not dominant
         or len(on := _on(plane)) < MIN_PLANE
-        or not (poses := submodel.poses(plane.H, np.array((*data.rows.values[:2, on].mean(1), 1.0))))
+        or not (poses := submodel.poses(plane.H, _middle_ray(data, on)))
     ):
         return Depth(candidate)
     candidate = reconsidered(task, candidate, [pose for pose, _ in poses])
@@ -165,7 +179,7 @@ def exact_submodel(task: Task, data: Data) -> Array | None:
     """The submodel's matrix, if it holds most rows exactly. On such rows the solvers have no solution to give."""
     if data.spec.submodel is None:
         return None
-    noise, geometry = EXACT * data.frame.extent, homography.SPEC.geometry(data.frame)
+    noise, geometry = EXACT * data.frame.extent, _homographies(data)
     H = _consensus(task, data, geometry, data.rows, noise, uniform_drawing(), PLANE_DRAWS).vector
     if H is None:
         return None

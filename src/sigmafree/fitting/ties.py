@@ -98,6 +98,10 @@ def _distant_optima(task: Task, candidate: Candidate) -> Iterator[Vector]:
                 yield vector
 
 
+def _log_prior(geometry: Geometry, vector: Vector) -> float:
+    return -0.5 * float(np.square(vector[len(vector) - len(geometry.spreads) :] / geometry.spreads).sum())
+
+
 def with_foreground(task: Task, candidate: Candidate) -> Candidate:
     """A fit to the rows that alone fix some of the model, if the candidate leaves most of them out."""
     data = candidate.data
@@ -131,6 +135,7 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
         if all(_apart.run(vector, other, angular) > DIFFERENT for *_, other in leads) and allows(data, vector):
             squares = data.squares(vector) * candidate.rows.precisions[: data.length]
             same_rows = np.mean(squares[candidate.core] < loss.cut**2) >= SAME_ROWS
+            prior += PRIOR_WEIGHT * (_log_prior(data.geometry, candidate.vector) - _log_prior(data.geometry, vector))
             leads.append((lead_over(candidate, squares) + prior, bool(same_rows), vector))
     if len(leads) == 1:
         return candidate, None

@@ -1,7 +1,8 @@
-"""The pose of a calibrated camera in a map: the location problem of Fischler and Bolles. Its vector is R, then t."""
+"""The pose of a camera in a map: the location problem of Fischler and Bolles."""
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,34 +12,76 @@ from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, ModelSpec, Scaling, Side, Solver
 from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
-from sigmafree.models.base import Input, Model, difference
-from sigmafree.models.reprojection import POINT_COLUMNS, jacobian, retract, seen_by, squared_residuals
+from sigmafree.models.base import Input, difference
+from sigmafree.models.reprojection import (
+    LOG_ZOOM,
+    POINT_COLUMNS,
+    POSE_SIZE,
+    RADIAL,
+    jacobian,
+    retract,
+    seen_by,
+    squared_residuals,
+)
 from sigmafree.models.similarity import Rigid
+from sigmafree.models.viewing import (
+    DIRECTIONS,
+    FOCAL_SPREAD,
+    PLAIN_CONSTANTS,
+    RADIAL_SPREAD,
+    Viewing,
+    focal_of,
+    levelled,
+    log_zoom,
+    unfixed_focal,
+    with_priors,
+    zoomed,
+)
 from sigmafree.solvers.p3p import p3p
+from sigmafree.solvers.rays import FOCALS
+from sigmafree.solvers.upright import upright_two_point
 
 NEAR = 0.2  # Of the inliers' mean distance.
+UNFIXED_FOCAL = unfixed_focal(1, "the points are far away, or lie on a plane that faces the camera")
 
 
-def _encode(model: "AbsolutePose", frame: Frame) -> Vector:
-    return np.r_[np.ravel(model.R), (np.ravel(model.t) + model.R @ frame.shift[2:5]) / frame.scale[2]]
+def encode(model: Any, frame: Frame, guess: Camera | None = None, radial: bool = False) -> Vector:
+    """With a `guess`, the model's own lens counts too."""
+    t = (np.ravel(model.t) + model.R @ frame.shift[2:5]) / frame.scale[2]
+    lens = (model.distortion if radial else 0.0, log_zoom(model.camera, guess)) if guess else (0.0, 0.0)
+    return np.r_[np.ravel(model.R), t, lens]
 
 
-def _decode(camera: Camera | None, vector: Vector, frame: Frame) -> "AbsolutePose":
+def pose_of(vector: Vector, frame: Frame) -> tuple[Array, Array]:
     R = vector[:9].reshape(3, 3).copy()
-    return AbsolutePose(R, frame.scale[2] * vector[9:] - R.dot(frame.shift[2:5]), camera)
+    return R, frame.scale[2] * vector[9:12] - R.dot(frame.shift[2:5])
+
+
+def _decode(camera: Camera | None, estimated: tuple[str, ...], vector: Vector, frame: Frame) -> "AbsolutePose":
+    if estimated:
+        camera = zoomed(camera, vector.item(LOG_ZOOM))
+        camera = Camera(camera.K, [vector.item(RADIAL)], "radial") if "distortion" in estimated else camera
+    return AbsolutePose(*pose_of(vector, frame), camera, estimated=estimated)
+
+
+def solver_for(gravity: Any, constants: Vector, otherwise: Solver) -> Solver:
+    if gravity is None:
+        return otherwise
+    levelled(constants, gravity, "the vertical in the camera's frame, or that and the vertical in the map", True)
+    return Solver(upright_two_point, 2, 4)
 
 
 def _foreground(pose: Vector, values: Matrix, inliers: Mask) -> Indices:
     """Distant points fix the rotation but hardly the position."""
-    squares = np.square(values[2:5, : len(inliers)] + pose[9:].dot(pose[:9].reshape(3, 3))[:, None]).sum(0)
+    squares = np.square(values[2:5, : len(inliers)] + pose[9:12].dot(pose[:9].reshape(3, 3))[:, None]).sum(0)
     return (squares < NEAR**2 * squares.dot(inliers) / max(np.count_nonzero(inliers), 1)).nonzero()[0]
 
 
 SPEC = ModelSpec(
     "camera pose",
-    Kernels(Solver(p3p, 3, 4), squared_residuals, jacobian, retract, size=12, dim=2, dof=6),
-    _encode,
-    partial(_decode, None),
+    Kernels(Solver(p3p, 3, 4), squared_residuals, jacobian, retract, size=POSE_SIZE, dim=2, dof=6),
+    encode,
+    partial(_decode, None, ()),
     columns=5,
     sides=(Side(0, 2, Scaling.KEEP), Side(2, 5, Scaling.OWN)),
     residual_side=0,
@@ -52,7 +95,7 @@ SPEC = ModelSpec(
 
 
 @dataclass(frozen=True, eq=False)
-class AbsolutePose(Model):
+class AbsolutePose(Viewing):
     """x ~ K (R X + t). The residual is in the image, in pixels, and is infinite behind the camera."""
 
     R: Array
@@ -60,11 +103,37 @@ class AbsolutePose(Model):
     camera: Camera | None = None
     inputs, cameras = (Input("x", (2,), "pixels"), Input("X", (3,), "points")), ("camera",)
     headers = "u v x y z", "x y X Y Z", "x X"
-    parameters = ("R", "t")
+    keywords = "estimate", "gravity"
+    estimates: ClassVar = {"focal": ("focal",), "focal+distortion": ("focal", "distortion")}
 
     @classmethod
-    def pack(cls, x: Array, X: Array, camera: Camera) -> Problem:
-        return seen_by(camera, x, X, SPEC, partial(_decode, camera))
+    def pack(
+        cls, x: Array, X: Array, camera: Camera | None, estimate: str | None = None, gravity: Any = None
+    ) -> Problem:
+        estimated, constants = cls.estimates.get(estimate or "", ()), PLAIN_CONSTANTS.copy()
+        if (radial := "distortion" in estimated) and camera:
+            if any(camera.distortion[1:]):
+                raise ValueError(f"estimate={estimate!r} fits one radial term, so camera must have no others")
+            camera = Camera(camera.K)
+        solver, spreads = solver_for(gravity, constants, SPEC.kernels.solver), (FOCAL_SPREAD, RADIAL_SPREAD)
+        spec = SPEC._replace(
+            kernels=with_priors(SPEC.kernels, solver, spreads[: len(estimated)][::-1]),
+            decode=partial(_decode, camera, estimated),
+        )
+        if estimated:
+            constants[FOCALS] = 1
+            spec = spec._replace(encode=partial(encode, guess=camera, radial=radial), unfixed=UNFIXED_FOCAL)
+        return seen_by(camera or DIRECTIONS, x, X, spec, constants)
+
+    @property
+    def focal(self) -> float:
+        """The camera's focal length, in pixels."""
+        return focal_of(self.camera)
+
+    @property
+    def distortion(self) -> float:
+        """The camera's first coefficient of distortion."""
+        return self.camera.distortion[0] if self.camera and self.camera.distortion else 0.0
 
     @property
     def center(self) -> Array:

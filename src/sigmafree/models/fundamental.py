@@ -29,9 +29,9 @@ from sigmafree.models import homography
 from sigmafree.models.base import MATCH_HEADERS, MATCHES, Model, leading_positive
 from sigmafree.models.epipolar import oriented_residuals, sampson_jacobian
 from sigmafree.models.matches import into_frame, match_spec, out_of_frame
+from sigmafree.models.viewing import PLAIN_CONSTANTS
 from sigmafree.solvers.seven_point import eight_point, nearest_singular, seven_point
 
-PIXEL_CONSTANTS = np.array((0.0, *(1.0, 0.0, 1.0) * 2))  # No slack, and two plain metrics.
 
 
 @helper
@@ -94,7 +94,7 @@ def _spec(solver: Solver) -> ModelSpec:
         _encode,
         _decode,
         Scaling.SHARED,
-        constants=lambda frame: PIXEL_CONSTANTS,
+        constants=lambda frame: PLAIN_CONSTANTS,
         variants=lambda vector: [vector, np.r_[vector[:9], -vector[9:]]],
         affine_degeneracies=[AffineDegeneracy(side, 1, 4) for side in (0, 1)],
         submodel=Submodel(PLANAR, homography.SPEC.decode, lambda H, vector: [vector]),

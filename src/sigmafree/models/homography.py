@@ -16,11 +16,12 @@ from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import packs, splat, where
 from sigmafree.models.base import MATCH_HEADERS, MATCHES, Model
 from sigmafree.models.matches import into_frame, match_spec, out_of_frame
+from sigmafree.models.viewing import PLAIN_CONSTANTS
 from sigmafree.solvers.four_point import four_point, three_point_affine
 
 
 @inlined
-def _last_row_directions(model: Vector) -> tuple[int, int]:
+def last_row_directions(model: Vector) -> tuple[int, int]:
     """The two entries of the last row that move. The largest stays, which fixes the scale."""
     if abs(model[8]) >= max(abs(model[6]), abs(model[7])):
         return 6, 7
@@ -40,7 +41,7 @@ def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int
 @kernel
 def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     H, lanes, terms = matrix_at(model, 0), packs(rows), packs(out)
-    a, b = _last_row_directions(model)
+    a, b = last_row_directions(model)
     for j in range(stop - start):
         x = lanes[0, start + j], lanes[1, start + j], splat(1.0)
         image = apply(H, x)
@@ -58,7 +59,7 @@ def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: i
 
 @kernel
 def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> None:
-    a, b = _last_row_directions(model)
+    a, b = last_row_directions(model)
     for k in range(9):
         moved[k] = model[k] + (delta[k] if k < 6 else delta[6] if k == a else delta[7] if k == b else 0.0)
 
@@ -74,7 +75,6 @@ def _encode(model: "Homography", frame: Frame) -> Vector:
     return (H / (H[2, 2] or 1.0)).ravel()
 
 
-NO_SLACK = np.zeros(1)
 KERNELS = Kernels(Solver(four_point, 4), squared_residuals, jacobian, retract, size=9, dim=2, dof=8)
 SPEC = match_spec(
     "homography",
@@ -82,7 +82,7 @@ SPEC = match_spec(
     _encode,
     lambda vector, frame: Homography(_matrix(vector, frame)),
     Scaling.OWN,
-    constants=lambda frame: NO_SLACK,
+    constants=lambda frame: PLAIN_CONSTANTS,
     iterations=50_000,  # Most samples fail the test of orientation, and cost little.
     affine_degeneracies=[AffineDegeneracy(side, 1, 3, 0.5) for side in (0, 1)],
 )

@@ -1,47 +1,60 @@
-"""The rotation between two calibrated views from one place.
-
-It is a camera pose with t = 0, whose points are the first camera's rays. Its vector is R, then that t.
-"""
+"""The rotation between two views from one place. It is a camera pose with t = 0, whose points are the first rays."""
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sigmafree.camera import Camera
+from sigmafree.camera.charts import ray_of
 from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, ModelSpec, Scaling, Side, Solver
-from sigmafree.jit.algebra import along, flat, minus, unit
-from sigmafree.jit.arrays import Array, IndexMatrix, Matrix, Vector
-from sigmafree.jit.compile import kernel
-from sigmafree.jit.lanes import splat
-from sigmafree.models.base import MATCH_HEADERS, MATCHES, Model, difference
-from sigmafree.models.reprojection import POINT_COLUMNS, jacobian, retract, seen_by, squared_residuals
-from sigmafree.solvers.batch import emit, pick_ray
-from sigmafree.solvers.triangles import LENGTH_TOLERANCE, distance, turning
+from sigmafree.jit.arrays import Array, Vector
+from sigmafree.models.base import MATCH_HEADERS, MATCHES, difference
+from sigmafree.models.reprojection import (
+    LOG_ZOOM,
+    POINT_COLUMNS,
+    POSE_SIZE,
+    jacobian,
+    retract,
+    seen_by,
+    squared_residuals,
+)
+from sigmafree.models.viewing import (
+    DIRECTIONS,
+    FOCAL_SPREAD,
+    PLAIN_CONSTANTS,
+    Viewing,
+    focal_of,
+    log_zoom,
+    unfixed_focal,
+    with_priors,
+    zoomed,
+)
+from sigmafree.solvers.rays import TURNING
+from sigmafree.solvers.two_rays import two_rays, two_rays_and_focal
+
+UNFIXED_FOCAL = unfixed_focal(1, "the camera hardly turns, or turns only about its own axis")
 
 
-@kernel
-def two_rays(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
-    """It aligns the bisectors, so that both rays share the error. A rotation keeps the angle between them."""
-    a1, a2 = unit(pick_ray(rows, 2, samples, 0)), unit(pick_ray(rows, 2, samples, 1))
-    b1, b2 = unit(pick_ray(rows, 0, samples, 0)), unit(pick_ray(rows, 0, samples, 1))
-    valid, zero = abs(distance(a1, a2) - distance(b1, b2)) < LENGTH_TOLERANCE * distance(b1, b2), splat(0.0)
-    R = turning(along(a1, a2, zero + 1.0), minus(a1, a2), along(b1, b2, zero + 1.0), minus(b1, b2))
-    return emit(models, 0, samples, valid, flat(R) + (zero, zero, zero))
+def _encode(model: "Rotation", frame: Frame, guess: Camera | None = None) -> Vector:
+    return np.r_[np.ravel(model.R), np.zeros(4), log_zoom(model.camera2, guess) if guess else 0.0]
 
 
-def _decode(cameras: tuple[Camera, ...], vector: Vector, frame: Frame) -> "Rotation":
-    return Rotation(vector[:9].reshape(3, 3).copy(), *cameras)
+def _decode(cameras: tuple[Any, ...], estimated: tuple[str, ...], vector: Vector, frame: Frame) -> "Rotation":
+    if estimated:
+        cameras = tuple(zoomed(camera, vector.item(LOG_ZOOM)) for camera in cameras)
+    return Rotation(vector[:9].reshape(3, 3).copy(), *cameras, estimated=estimated)
 
 
 SPEC = ModelSpec(
     "rotation",
-    Kernels(Solver(two_rays, 2), squared_residuals, jacobian, retract, size=12, dim=2, dof=3, written=(2, 6)),
-    lambda model, frame: np.r_[np.ravel(model.R), np.zeros(3)],
-    partial(_decode, ()),
+    Kernels(Solver(two_rays, 2), squared_residuals, jacobian, retract, size=POSE_SIZE, dim=2, dof=3, written=(2, 6)),
+    _encode,
+    partial(_decode, (), ()),
     columns=5,
     sides=(Side(2, 4, Scaling.KEEP), Side(0, 2, Scaling.KEEP)),
     second=POINT_COLUMNS,
@@ -52,19 +65,34 @@ SPEC = ModelSpec(
 
 
 @dataclass(frozen=True, eq=False)
-class Rotation(Model):
+class Rotation(Viewing):
     """X2 = R X1. The residual is in the second image, in pixels."""
 
     R: Array
     camera1: Camera | None = None
     camera2: Camera | None = None
-    inputs, headers, cameras = MATCHES, MATCH_HEADERS, ("camera1", "camera2")
-    parameters = ("R",)
+    inputs, headers, cameras, keywords = MATCHES, MATCH_HEADERS, ("camera1", "camera2"), ("estimate",)
+    pose_parameters = ("R",)
+    estimates: ClassVar = {"shared_focal": ("focal",)}
 
     @classmethod
-    def pack(cls, x1: Array, x2: Array, camera1: Camera, camera2: Camera) -> Problem:
-        rays = np.c_[camera1.normalise(x1), np.ones(len(x1))]
-        return seen_by(camera2, x2, rays, SPEC, partial(_decode, (camera1, camera2)))
+    def pack(
+        cls, x1: Array, x2: Array, camera1: Camera | None, camera2: Camera | None, estimate: str | None = None
+    ) -> Problem:
+        first, constants, estimated = camera1 or DIRECTIONS, PLAIN_CONSTANTS.copy(), ("focal",) * bool(estimate)
+        spec = SPEC._replace(decode=partial(_decode, (camera1, camera2), estimated))
+        if estimate:
+            constants[TURNING] = 1.0
+            kernels = with_priors(SPEC.kernels, Solver(two_rays_and_focal, 2, 4), (FOCAL_SPREAD,))
+            spec = spec._replace(kernels=kernels, encode=partial(_encode, guess=camera2), unfixed=UNFIXED_FOCAL)
+        x, y = first.chart(x1, first.wide).T
+        with np.errstate(over="ignore"):
+            return seen_by(camera2 or DIRECTIONS, x2, np.array(ray_of(x, y, first.wide)).T, spec, constants)
+
+    @property
+    def focal(self) -> float:
+        """The second camera's focal length, in pixels."""
+        return focal_of(self.camera2)
 
     def apply(self, points: ArrayLike) -> Array:
         """3D points from the first camera's frame into the second's."""
@@ -74,8 +102,7 @@ class Rotation(Model):
         """Pixels from the first image into the second."""
         if self.camera1 is None or self.camera2 is None:
             raise ValueError("this rotation has no cameras")
-        rays = self.camera1.normalise(pixels)
-        return self.camera2.project(self.apply(np.c_[rays, np.ones(len(rays))]))
+        return self.camera2.project(self.apply(self.camera1.rays(pixels)))
 
     def inverse(self) -> "Rotation":
         return Rotation(self.R.T, self.camera2, self.camera1)

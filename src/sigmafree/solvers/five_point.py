@@ -128,7 +128,21 @@ def depths(R: Triple, t: Triple, x1: Triple, x2: Triple) -> tuple[Lanes, Lanes]:
 
 
 @helper
-def _emit_pose(models: Matrix, found: int, samples: IndexMatrix, rays: Any, E: Triple) -> int:
+def emit_facing(
+    models: Matrix, found: int, samples: IndexMatrix, rays: Any, R: Triple, t: Triple, log_zoom: Lanes
+) -> int:
+    """The pose with t or -t, if either puts the sample in front of both cameras."""
+    ahead = behind = t[0] < 2.0
+    for i in range(len(rays)):
+        first, second = depths(R, t, triple_at(rays[i], 0), triple_at(rays[i], 3))
+        ahead &= (first > 0.0) & (second > 0.0)
+        behind &= (first < 0.0) & (second < 0.0)
+    entries = flat(R) + times(t, where(ahead, 1.0, -1.0)) + (log_zoom, log_zoom)
+    return emit(models, found, samples, ahead | behind, entries)
+
+
+@helper
+def _emit_pose(models: Matrix, found: int, samples: IndexMatrix, rays: Any, E: Triple, log_zoom: Lanes) -> int:
     """Of E's four poses, the one with the sample in front of both cameras. R = cof E -+ [t]x E (Horn 1990)."""
     scale = sqrt(2.0 / inner(E, E))
     E = times(E[0], scale), times(E[1], scale), times(E[2], scale)
@@ -141,19 +155,14 @@ def _emit_pose(models: Matrix, found: int, samples: IndexMatrix, rays: Any, E: T
         along(along_t[1], across_t[1], twist),
         along(along_t[2], across_t[2], twist),
     )
-    ahead = behind = scale > 0.0
-    for i in range(5):
-        first, second = depths(R, t, triple_at(rays[i], 0), triple_at(rays[i], 3))
-        ahead &= (first > 0.0) & (second > 0.0)
-        behind &= (first < 0.0) & (second < 0.0)
-    return emit(models, found, samples, ahead | behind, flat(R) + times(t, where(ahead, 1.0, -1.0)))
+    return emit_facing(models, found, samples, rays, R, t, log_zoom)
 
 
 @kernel
 def five_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     rays, vectors, system = stack_lanes(5, 6), stack_lanes(9, 9), stack_lanes(10, 20)
     B, determinant, roots, entries = stack_lanes(3, 3, 5), stack_lanes(11), stack_lanes(10), stack_lanes(9)
-    epipolar_basis(rows, samples, rays, vectors)
+    log_zoom = epipolar_basis(rows, samples, constants, rays, vectors)
     _constraints(vectors[5:], system)
     eliminate(system, 4)
     _hide_z(system, B, determinant)
@@ -165,5 +174,5 @@ def five_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matr
         x, y, w = null_vector(matrix_at(entries, 0))
         for j in range(9):
             entries[j] = x * vectors[5, j] + y * vectors[6, j] + w * (z * vectors[7, j] + vectors[8, j])
-        found = _emit_pose(models, found, samples, rays, matrix_at(entries, 0))
+        found = _emit_pose(models, found, samples, rays, matrix_at(entries, 0), log_zoom)
     return found

@@ -3,19 +3,22 @@
 The depths are s, (1 + x) s and (1 + y) s. Working in x and y, and in chords, keeps distant points well conditioned.
 """
 
-from sigmafree.jit.algebra import fill, put, times, unit
+from sigmafree.jit.algebra import fill, put, times
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Vector
 from sigmafree.jit.compile import kernel
 from sigmafree.jit.lanes import splat, sqrt, stack_lanes
-from sigmafree.solvers.batch import emit, pick_ray
+from sigmafree.solvers.batch import emit
 from sigmafree.solvers.polynomial import add_product, real_roots, value_at
+from sigmafree.solvers.rays import pick_direction, tried_zoom
 from sigmafree.solvers.triangles import align, pick_triangle, sides
 
 
 @kernel
 def p3p(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     """Rows hold the normalised image point, then the 3D point."""
-    rays = unit(pick_ray(rows, 0, samples, 0)), unit(pick_ray(rows, 0, samples, 1)), unit(pick_ray(rows, 0, samples, 2))
+    zoom, log_zoom = tried_zoom(samples, constants)
+    first, second = pick_direction(rows, samples, 0, zoom), pick_direction(rows, samples, 1, zoom)
+    rays = first, second, pick_direction(rows, samples, 2, zoom)
     points = pick_triangle(rows, 2, samples)
     (a, b, c), (ka, kb, kc) = sides(points), sides(rays)
     A, C, ka, kb, kc = a * a / (b * b), c * c / (b * b), ka * ka, kb * kb, kc * kc
@@ -38,5 +41,6 @@ def p3p(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, mod
         y = roots[r]
         x, depth = value_at(N, y) / value_at(D, y), b / sqrt(y * y + kb * (1.0 + y))
         seen = times(rays[0], depth), times(rays[1], depth * (1.0 + x)), times(rays[2], depth * (1.0 + y))
-        found = emit(models, found, samples, (x > -1.0) & (y > -1.0), align(points, seen, splat(1.0)))
+        entries = align(points, seen, splat(1.0)) + (splat(0.0), log_zoom)
+        found = emit(models, found, samples, (x > -1.0) & (y > -1.0), entries)
     return found

@@ -1,4 +1,4 @@
-"""The two poses of a calibrated homography."""
+"""The poses of a calibrated homography, and of an essential matrix."""
 
 import math
 
@@ -30,5 +30,18 @@ def plane_poses(H: Array, ray: Array) -> list[tuple[Vector, float]]:
         t, facing = (H - R) @ normal, normal @ ray
         angle = math.acos(min(max((R.trace() - 1) / 2, -1), 1))
         log_prior = math.log(abs(facing * (R @ normal) @ (H @ ray)) + EDGE_ON) - 0.5 * math.log(angle + STILL)
-        poses.append((np.concatenate((R.ravel(), t * math.copysign(1 / math.hypot(*t), facing))), log_prior))
+        poses.append((np.concatenate((R.ravel(), t * math.copysign(1 / math.hypot(*t), facing), (0.0, 0.0))), log_prior))
     return poses
+
+
+def essential_poses(fundamental: Vector) -> list[Vector]:
+    """The two poses nearest to an oriented fundamental matrix between rays: F, then its epipole.
+
+    Its orientation settles the half turn about the baseline, and leaves the sign of t open.
+    """
+    U, _, Vt = np.linalg.svd(fundamental[:9].reshape(3, 3))
+    t = fundamental[9:12]
+    across = np.cross(U[:, :2].T, t).T @ Vt[:2]  # -[t]x E, which is R less its part along t.
+    R = across + np.outer(t, Vt[2])
+    R = R if np.linalg.det(R) > 0 else 2 * across - R
+    return [np.concatenate((R.ravel(), sign * t, (0.0, 0.0))) for sign in (1, -1)]

@@ -23,20 +23,22 @@ from sigmafree.jit.algebra import (
 )
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
-from sigmafree.jit.lanes import stack_lanes, where
-from sigmafree.solvers.batch import emit, pick_ray
+from sigmafree.jit.lanes import Lanes, stack_lanes, where
+from sigmafree.solvers.batch import emit
 from sigmafree.solvers.elimination import null_space
 from sigmafree.solvers.polynomial import real_roots
+from sigmafree.solvers.rays import pick_matches
 
 
 @helper
-def epipolar_basis(rows: Matrix, samples: IndexMatrix, rays: Any, vectors: Any) -> None:
-    """Leave the sample in `rays`, and a basis of the matrices that fit it in the last rows of `vectors`."""
+def epipolar_basis(rows: Matrix, samples: IndexMatrix, constants: Vector, rays: Any, vectors: Any) -> Lanes:
+    """As `pick_matches`, and leave a basis of the matrices that fit the sample in the last rows of `vectors`."""
+    log_zoom = pick_matches(rows, samples, constants, rays)
     for i in range(samples.shape[1]):
-        x1, x2 = pick_ray(rows, 0, samples, i), pick_ray(rows, 2, samples, i)
-        put(rays[i], 0, x1 + x2)
-        put(vectors[i], 0, times(x1, x2[0]) + times(x1, x2[1]) + x1)
+        x1 = triple_at(rays[i], 0)
+        put(vectors[i], 0, times(x1, rays[i, 3]) + times(x1, rays[i, 4]) + times(x1, rays[i, 5]))
     null_space(vectors, samples.shape[1])
+    return log_zoom
 
 
 @inlined
@@ -66,7 +68,7 @@ def _emit_oriented(models: Matrix, found: int, samples: IndexMatrix, rays: Any, 
 @kernel
 def seven_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     rays, vectors, cubic, roots = stack_lanes(8, 6), stack_lanes(9, 9), stack_lanes(4), stack_lanes(3)
-    epipolar_basis(rows, samples, rays, vectors)
+    epipolar_basis(rows, samples, constants, rays, vectors)
     A, B = matrix_at(vectors[7], 0), matrix_at(vectors[8], 0)
     of_A, of_B = cofactors(A), cofactors(B)
     cubic[0], cubic[1], cubic[2], cubic[3] = dot(of_A[0], A[0]), inner(of_A, B), inner(of_B, A), dot(of_B[0], B[0])
@@ -80,5 +82,5 @@ def seven_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Mat
 @kernel
 def eight_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     rays, vectors = stack_lanes(8, 6), stack_lanes(9, 9)
-    epipolar_basis(rows, samples, rays, vectors)
+    epipolar_basis(rows, samples, constants, rays, vectors)
     return _emit_oriented(models, 0, samples, rays, nearest_singular(matrix_at(vectors[8], 0)))

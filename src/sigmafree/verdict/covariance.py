@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sigmafree.core.interfaces import Geometry, Rows, jacobian, retract
+from sigmafree.core.interfaces import Geometry, Rows, jacobian, prior_variance, retract
 from sigmafree.core.loss import Loss, penalise, square_at
 from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
@@ -108,16 +108,22 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     terms = terms[:, : geometry.dim, used] * np.sqrt(rows.precisions[used])
     robust, bent, priors = robust[used], bent[used], rows.weights[used] * counts
     residuals, J = terms[0], terms[1 + geometry.free]
-    scale = np.sqrt(np.einsum("acn,acn,n->a", J, J, robust * priors))
+    # A prior counts as one more row for each direction that it holds.
+    weights, spreads, firmness = robust * priors, np.zeros(len(J)), np.zeros(len(J))
+    if held := len(geometry.spreads):
+        spreads[-held:] = geometry.spreads
+        spread = np.square(residuals * weights).sum() / geometry.dim
+        firmness[-held:] = prior_variance(spread, weights.sum()) / np.square(geometry.spreads)
+    scale = np.sqrt(np.einsum("acn,acn,n->a", J, J, weights) + firmness)
     freedom = counts.sum() * geometry.dim - geometry.dof
     if freedom <= 0 or not 0 < scale.min() <= scale.max() < np.inf:
         return np.full((len(slopes),) * 2, np.nan)
 
     # Whiten, leaving out the directions that change nothing: a user's model may have more than its degrees of freedom.
     J /= scale[:, None, None]
-    strengths, directions = np.linalg.eigh(np.tensordot(J * (robust * priors), J, ((1, 2), (1, 2))))
+    strengths, directions = np.linalg.eigh(np.tensordot(J * weights, J, ((1, 2), (1, 2))) + np.diag(firmness / scale**2))
     whiten = (directions / np.sqrt(np.maximum(strengths, 1e-16)))[:, -geometry.dof :]
-    J = np.tensordot(whiten.T, J, 1)
+    J, guesses = np.tensordot(whiten.T, J, 1), whiten.T * (np.sqrt(firmness) / scale)
     factors = robust * priors / np.sqrt(counts)
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
@@ -143,9 +149,9 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     along = np.einsum("acn,cn->an", J, residuals) / np.sqrt(np.square(residuals).sum(0) + 1e-300)
     averaged = np.tensordot(J * ((bent + trust * (robust - bent)) * priors), J, ((1, 2), (1, 2)))
     strengths, directions = np.linalg.eigh(
-        averaged - along * (trust * geometry.dim * (robust - bent) * priors) @ along.T
+        averaged - along * (trust * geometry.dim * (robust - bent) * priors) @ along.T + guesses @ guesses.T
     )
     bread = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, MIN_CURVATURE)) @ directions.T
     # The rows beyond the working set shrink only the errors that no neighbours share.
     independent = trust * pulls @ pulls.T + (1 - trust) * pooled
-    return bread @ (independent * data.share + shared) @ bread.T
+    return bread @ (independent * data.share + shared + guesses * (firmness * spreads**2) @ guesses.T) @ bread.T

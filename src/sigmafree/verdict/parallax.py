@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.camera.charts import chart_of, ray_of
 from sigmafree.core.rows import subset
 from sigmafree.data.neighbours import FEW, neighbour_graph
+from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Vector
 from sigmafree.jit.lanes import WIDTH
+from sigmafree.solvers.rays import CURVED
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import MIN_SCRAMBLED, significance
 from sigmafree.verdict.noise import noise_of
@@ -29,9 +32,16 @@ class Plane(NamedTuple):
     noise: float  # What the epipolar residuals lead one to expect of it.
 
 
+def is_curved(data: Data) -> bool:
+    return bool(data.geometry.constants[CURVED])
+
+
 @np.errstate(all="ignore")
-def _feet(plane: Plane, values: Array) -> Array:
+def _feet(data: Data, plane: Plane, values: Array) -> Array:
     """Where the plane puts the matches in the second image, as complex numbers."""
+    if is_curved(data):
+        u, v, w = plane.H @ ray_of(values[0], values[1], True)
+        return chart_of(u, v, w, True) @ (1, 1j)
     u, v, w = plane.H[:, :2] @ values[:2] + plane.H[:, 2:]
     return (u + 1j * v) / w
 
@@ -52,16 +62,16 @@ def _is_shared(candidate: Candidate, plane: Plane, members: Indices) -> bool:
         return False
     inliers = candidate.data.subset(members)
     values, graph = inliers.rows.values[:, : len(members)], neighbour_graph(inliers, np.arange(2), 0, FEW, 1.0)
-    offsets = values[2] + 1j * values[3] - _feet(plane, values)
+    offsets = values[2] + 1j * values[3] - _feet(inliers, plane, values)
     with np.errstate(all="ignore"):
         followed = np.median((offsets[graph] / offsets[:, None]).real, axis=1) > 0.5
     return bool(np.count_nonzero(followed & (np.abs(offsets) > least)) >= max(SHARED * len(members), FEW))
 
 
 @np.errstate(all="ignore")
-def _turned(values: Array, plane: Plane, angles: Array | float) -> Array:
+def _turned(data: Data, values: Array, plane: Plane, angles: Array | float) -> Array:
     """Matches that leave the plane by as much as these, in other directions."""
-    foot = _feet(plane, values)
+    foot = _feet(data, plane, values)
     moved = foot + (values[2] + 1j * values[3] - foot) * np.exp(1j * angles)
     return np.vstack((values[:2], moved.real, moved.imag, values[4:]))
 
@@ -88,11 +98,11 @@ def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
             break
         count = -(-max(len(off), MIN_SCRAMBLED) // WIDTH) * WIDTH
         anyhow = _turned(
-            data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
+            data, data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
         )
         if significance(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
             # Whole pixels line up as well one way as at a right angle to it.
-            across = _turned(subset(data.rows, off).values, plane, math.pi / 2)
+            across = _turned(data, subset(data.rows, off).values, plane, math.pi / 2)
             if significance(data, vector, across, off, 2).log_nfa < 0 and _are_true_matches(
                 candidate, off, data.squares(vector)[off]
             ):

@@ -1,0 +1,53 @@
+"""Poses and lists of cameras, as people have them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sigmafree.camera import Camera, as_camera
+from sigmafree.checks import ROUNDED, as_real
+from sigmafree.jit.arrays import Array
+
+
+def _matrix(pose: Any) -> Array:
+    if isinstance(pose, Mapping):
+        pose = pose["R"], pose["t"]
+    elif hasattr(pose, "R"):  # Ours, or PoseLib's.
+        pose = getattr(pose, "scale", 1.0) * pose.R, pose.t
+    elif callable(getattr(pose, "matrix", None)):  # pycolmap's.
+        pose = pose.matrix()
+    return np.column_stack(pose) if len(pose) == 2 else as_real(pose, "a pose")[:3]
+
+
+def as_poses(poses: Any, name: str) -> tuple[Array, Array]:
+    """The (N, 3, 3) rotations and (N, 3) translations of a list of poses."""
+    form = f"{name} must be a list of poses, each (R, t), a matrix [R | t] or an object with R and t"
+    try:
+        matrices = as_real([_matrix(pose) for pose in poses] or np.empty((0, 3, 4)), name).astype(float)
+    except (LookupError, TypeError, ValueError) as cause:
+        raise ValueError(form) from cause
+    if matrices.shape[1:] != (3, 4) or not np.isfinite(matrices).all():
+        raise ValueError(f"{form}, with finite entries")
+    U, stretch, Vt = np.linalg.svd(matrices[:, :, :3])
+    rotations = U @ Vt
+    if len(wrong := np.flatnonzero((np.abs(stretch - 1) > ROUNDED).any(1) | (np.linalg.det(rotations) < 0))):
+        raise ValueError(f"{name}[{wrong[0]}] has an R that is no rotation matrix")
+    return rotations, matrices[:, :, 3]
+
+
+def as_cameras(cameras: Any, count: int, name: str) -> list[Camera]:
+    """From a list of `count` cameras, or from one that stands for all."""
+    try:
+        listed = not isinstance(cameras, Mapping | str) and (np.ndim(cameras[0]) > 1 or not np.size(cameras[0]) > 1)
+    except (LookupError, TypeError, ValueError):
+        listed = isinstance(cameras, list | tuple)
+    if not listed:
+        return [as_camera(cameras, name)] * count
+    if len(cameras) != count:
+        raise ValueError(f"{name} has {len(cameras)} cameras, but there are {count} poses")
+    given, known = list(cameras), {}
+    for k, camera in enumerate(given):
+        if id(camera) not in known:
+            known[id(camera)] = as_camera(camera, f"{name}[{k}]")
+    return [known[id(camera)] for camera in given]
