@@ -5,7 +5,10 @@ from typing import Any, Literal, Unpack
 from numpy.typing import ArrayLike
 
 from sigmafree.api.any_model import fit_by_name
-from sigmafree.fitting.options import Keywords
+from sigmafree.arguments import task_of
+from sigmafree.checks import as_rows
+from sigmafree.fitting.options import OPTION_NAMES, Keywords
+from sigmafree.fitting.two_view import fit_simplest
 from sigmafree.manual import with_options
 from sigmafree.models.absolute_pose import AbsolutePose
 from sigmafree.models.fundamental import Fundamental
@@ -14,6 +17,7 @@ from sigmafree.models.point import Point
 from sigmafree.models.relative_pose import RelativePose
 from sigmafree.models.rig_pose import RigPose
 from sigmafree.models.rotation import Rotation
+from sigmafree.models.viewing import seen_rows
 from sigmafree.result import Fit
 
 __all__ = [
@@ -33,6 +37,7 @@ __all__ = [
     "fit_relative_pose",
     "fit_rig_pose",
     "fit_rotation",
+    "fit_two_view",
 ]
 
 
@@ -200,3 +205,40 @@ def fit_point(x: ArrayLike, poses: Any, cameras: Any, **options: Unpack[Keywords
     array([1., 2., 9.])
     """
     return fit_by_name("fit_point", Point, (x, poses, cameras), options)
+
+
+@with_options
+def fit_two_view(
+    x1: ArrayLike, x2: ArrayLike, camera1: Any = None, camera2: Any = None, **options: Unpack[Keywords]
+) -> Fit[Rotation | Homography | RelativePose | Fundamental]:
+    """The simplest of `Rotation`, `Homography`, `RelativePose` and `Fundamental` that explains (N, 2) matched pixels.
+
+    `fit.candidates` has the fit of each kind that was tried, by its name. The two poses need both cameras. With wide
+    lenses or (N, 3) rays, they are the only kinds.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform([-2, -2, 5], [2, 2, 9], (50, 3))
+    >>> camera = sf.Camera([[800, 0, 320], [0, 800, 240], [0, 0, 1]])
+    >>> fit = sf.fit_two_view(camera.project(X), camera.project(X + [2, 1, 2]), camera, camera)
+    >>> type(fit.model).__name__, fit.candidates["Fundamental"].n_inliers
+    ('RelativePose', 50)
+    """
+    kinds: list[Any] = [Homography, Fundamental]
+    first, cameras = as_rows(x1, "x1", (2, 3)), (camera1, camera2)
+    if camera1 is not None or camera2 is not None or first.shape[1] == 3:
+        cameras = seen_rows(first, "x1", camera1, "camera1")[1], seen_rows(x2, "x2", camera2, "camera2")[1]
+        narrow = all(camera and not camera.wide for camera in cameras)
+        kinds = [Rotation, Homography, RelativePose, Fundamental] if narrow else [Rotation, RelativePose]
+    if (initial := options.get("initial")) is not None and type(initial) not in kinds:
+        raise ValueError(f"initial must be one of {', '.join(kind.__name__ for kind in kinds)}, not {initial!r}")
+    if unknown := options.keys() - OPTION_NAMES:
+        raise TypeError(f"fit_two_view() got an unexpected keyword argument {min(unknown)!r}")
+    tasks = {}
+    for kind in kinds:
+        own = {**options, "initial": initial if type(initial) is kind else None}
+        tasks[kind.__name__] = task_of("fit_two_view", kind, (first, x2, *cameras[: len(kind.cameras)]), own)
+    result = fit_simplest(tasks)
+    for each in (result, *result.candidates.values()):
+        each.data = x1, x2
+    return result

@@ -26,7 +26,7 @@ from sigmafree.scores import Msac
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off, is_curved
-from sigmafree.verdict.resolution import EXACT
+from sigmafree.verdict.resolution import EXACT, quantisation_step
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
 ON_PLANE, CLEARLY_OFF = 3.0, 8.0
@@ -59,7 +59,7 @@ def _consensus(
     )
 
 
-def _nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
+def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     """A homography that roughly holds most of the inliers."""
     data, inliers, noise = candidate.data, candidate.core, math.sqrt(2) * candidate.noise.sigma
     geometry = _homographies(data)
@@ -124,6 +124,9 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
     epipoles = _with_parallax(task, candidate, plane) if dominant else []
     guesses = [guess for vector in epipoles for guess in submodel.with_epipole(plane.H, vector)]
     candidate = reconsidered(task, candidate, guesses)
+    if step := quantisation_step(candidate):  # An epipole along the rows of whole pixels fits one layer exactly.
+        candidate = polished(task, candidate.data, candidate.vector, candidate.noise.scale, step=step)
+        plane = plane._replace(noise=max(plane.noise, math.sqrt(2) * candidate.noise.sigma))
     if has_parallax(candidate, plane):
         return Depth(candidate)
     for guess in guesses if task.refines else ():
@@ -144,7 +147,7 @@ def _middle_ray(data: Data, members: Indices) -> Array:
 def depth_of(task: Task, candidate: Candidate) -> Depth:
     """The best epipolar geometry that a dominant plane allows, and what that plane leaves open."""
     data, submodel = candidate.data, candidate.data.spec.submodel
-    if submodel is None or (plane := _nearest_plane(task, candidate)) is None:
+    if submodel is None or (plane := nearest_plane(task, candidate)) is None:
         return Depth(candidate)
     squares = plane.squares[candidate.core]
     typical = math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2])

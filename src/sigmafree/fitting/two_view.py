@@ -7,15 +7,26 @@ from typing import Any
 import numpy as np
 
 from sigmafree.data.working_set import Data
-from sigmafree.fitting.pipeline import Outcome, conclude, result_of, solve
-from sigmafree.fitting.planes import PLANE_DRAWS, WITNESSES
-from sigmafree.fitting.search import PROBE_DRAWS, budget_of, probe, search
+from sigmafree.fitting.comparison import NEARLY_ALL
+from sigmafree.fitting.judgement import Verdict
+from sigmafree.fitting.pipeline import Outcome, conclude, fit_one, result_of, solve
+from sigmafree.fitting.planes import PLANE_DRAWS, WITNESSES, nearest_plane
+from sigmafree.fitting.search import budget_of, probe, search
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Vector
+from sigmafree.jit.lanes import WIDTH
 from sigmafree.models.fundamental import Fundamental
-from sigmafree.result import Fit
+from sigmafree.models.rotation import Rotation
+from sigmafree.result import Fit, Status
 from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.parallax import LENS_ERROR, has_depth, share_left_out
+
+# The share of the inliers that must lie off a plane, if their parallax is not plain. A calibrated pose needs fewer, as it
+# cannot bend to reach mismatches. Set on real pairs.
+OFF_PLANE = {"RelativePose": 0.02, "Fundamental": 0.1}
+NOTHING = Outcome(None, Verdict(Status.NO_MODEL))
+MISCALIBRATED = 0.5  # The share of a fundamental matrix's inliers that a pose must miss, for its cameras to be wrong.
 
 
 def _guesses(task: Task, data: Data, leader: Candidate) -> list[Vector]:
@@ -40,10 +51,46 @@ def _following(task: Task, first: Outcome) -> Outcome:
     data = centred_on(task, first.data._replace(spec=task.problem.spec), np.arange(first.data.length))
     if (leader := first.candidate) is None or leader.data.source is not data.source:
         return conclude(task, data, search(task, data, budget_of(task)))
-    return conclude(task, data, search(task, data, min(PROBE_DRAWS, budget_of(task)), _guesses(task, data, leader)))
+    return conclude(task, data, search(task, data, min(WIDTH, budget_of(task)), _guesses(task, data, leader)))
 
 
-def outcomes_of(tasks):
-    lead = "RelativePose" if "RelativePose" in tasks else "Fundamental"
-    first = solve(tasks[lead])
-    return {kind: first if kind == lead else _following(task, first) for kind, task in tasks.items()}
+def _outgrows(general: Candidate, calibrated: Outcome) -> bool:
+    """Whether a fundamental matrix explains matches that the cameras as given cannot."""
+    if (pose := calibrated.candidate) is None:
+        return True
+    if pose.data.source is not general.data.source:
+        return pose.size * 2 < general.size
+    squares = pose.data.squares(pose.vector) * (pose.data.frame.unit / general.data.frame.unit) ** 2
+    return share_left_out(general, squares, LENS_ERROR) > MISCALIBRATED
+
+
+def _preferred(tasks: Mapping[str, Task], outcomes: Mapping[str, Outcome], general: str) -> list[str]:
+    """The kinds that explain the matches, simplest first."""
+    free = outcomes.get("Fundamental", NOTHING)
+    if free.candidate and free.verdict.status is Status.OK and _outgrows(free.candidate, outcomes[general]):
+        general = "Fundamental"
+    candidate, verdict = outcomes[general][:2]
+    if isinstance(verdict.simpler, Rotation):
+        return ["Rotation", general]
+    if candidate is None:  # Too few matches to show an epipole can still show a plane.
+        turned, mapped = (getattr(outcomes.get(kind, NOTHING).candidate, "size", 0) for kind in ("Rotation", "Homography"))
+        return ["Rotation"] * (turned >= NEARLY_ALL * mapped) + ["Homography", general]
+    plane = None if verdict.simpler else nearest_plane(tasks[general], candidate)
+    if verdict.simpler or (plane and not has_depth(candidate, plane, OFF_PLANE[general])):
+        return ["Homography", general]
+    return [general]
+
+
+def fit_simplest(tasks: Mapping[str, Task]) -> Fit[Any]:
+    """From a task for each kind, by its name."""
+    general = "RelativePose" if "RelativePose" in tasks else "Fundamental"
+    # Each verdict takes part in the choice, whether or not the caller wants to hear it.
+    judged = {kind: task._replace(options=task.options._replace(verdict=True)) for kind, task in tasks.items()}
+    first = solve(judged[general])
+    outcomes = {kind: first if kind == general else _following(task, first) for kind, task in judged.items()}
+    fits = {kind: result_of(tasks[kind], outcome) for kind, outcome in outcomes.items()}
+    kinds = [kind for kind in _preferred(tasks, outcomes, general) if kind in fits]
+    chosen = next((kind for kind in kinds if fits[kind]), kinds[-1])
+    if not tasks[chosen].options.verdict:
+        fits = {kind: fit or fit_one(tasks[kind]) for kind, fit in fits.items()}
+    return replace(fits[chosen], candidates=fits)

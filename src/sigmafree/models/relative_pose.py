@@ -222,7 +222,8 @@ class RelativePose(Viewing):
 
     @property
     def essential(self) -> Array:
-        return np.cross(np.eye(3), self.t) @ self.R
+        x, y, z = np.ravel(self.t).tolist()
+        return np.array(((0, -z, y), (z, 0, -x), (-y, x, 0))) @ self.R
 
     def pixel_fundamental(self) -> Array | None:
         if not (self.camera1 and self.camera2) or self.camera1.distorts or self.camera2.distorts:

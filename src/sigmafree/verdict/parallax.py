@@ -18,11 +18,16 @@ from sigmafree.verdict.noise import noise_of
 
 # Noise is up to four times as wide one way as the other, and epipolar lines will lie along that way.
 LOPSIDED = 5.2
+# But no noise reaches this far, in radii of the data. There it is enough to be well beyond noise that is round.
+BEYOND_NOISE, ROUND = 0.1, 2.5
 LENS_ERROR = 1 / 300  # In radii of the data: about what a usual lens leaves of its distortion.
 SHARED = 0.1  # Of the inliers. With the last, it best told real pairs with depth from those without.
 PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
 # Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
 TRUE_MATCHES = 0.42
+ALIGNED_SHARE, MAX_ALIGNED = 0.025, 12  # Of the inliers, and in all: so few can be mismatches, whatever their priors.
+ROUGH_LENS = 3 * LENS_ERROR  # What a lens leaves that nobody has calibrated.
+CLEAR = 6.0  # Sigmas. A transfer error holds the noise of both images, and passes it once in 10,000.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 
 
@@ -50,7 +55,8 @@ def _is_large(candidate: Candidate, plane: Plane, members: Indices) -> bool:
     """Whether a quarter of the inliers lie further along their epipolar lines than lopsided noise would put them."""
     rank, masses = len(members) * 3 // 4, candidate.data.masses[members]
     across = max(2 * np.partition(candidate.squares[members], rank)[rank], plane.noise**2)
-    limit = (LOPSIDED * (1 + 4 / candidate.noise.freedom)) ** 2 * across
+    across *= (1 + 4 / candidate.noise.freedom) ** 2
+    limit = min(LOPSIDED**2 * across, max(ROUND**2 * across, (BEYOND_NOISE * candidate.data.frame.extent) ** 2))
     beyond = plane.squares[members] * candidate.rows.precisions[members] > limit
     return bool(np.count_nonzero(beyond) > 2 and masses @ beyond > masses.sum() / 4)
 
@@ -81,7 +87,10 @@ def _are_true_matches(candidate: Candidate, off: Indices, squares: Vector) -> bo
     neighbours, and are a small part of all the mismatches."""
     on, around = (off[squares < (sigmas * candidate.noise.sigma) ** 2] for sigmas in (2.5, 10))
     belief = candidate.data.masses[on].sum() * candidate.size / (max(len(on), 1) * candidate.support)
-    return bool((belief + len(on) / len(off)) * len(on) > TRUE_MATCHES * len(around))
+    share = len(on) / len(off)
+    if share <= 0.5 and len(on) < min(ALIGNED_SHARE * candidate.size, MAX_ALIGNED):
+        return False
+    return bool((belief + share) * len(on) > TRUE_MATCHES * len(around))
 
 
 def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
@@ -118,4 +127,20 @@ def has_parallax(candidate: Candidate, plane: Plane) -> bool:
         _is_large(candidate, plane, members)
         or has_points_off(candidate, plane, candidate.vector)
         or _is_shared(candidate, plane, members)
+    )
+
+
+def share_left_out(candidate: Candidate, squares: Vector, least: float) -> float:
+    """Of its inliers, by their priors: those that a simpler model misses by more than noise would, and `least` radii."""
+    data = candidate.data
+    missed = ~(squares < max(CLEAR * candidate.noise.sigma, least * data.frame.extent) ** 2)
+    return candidate.mass_of(candidate.inliers & missed) / max(candidate.support, 1e-300)
+
+
+def has_depth(candidate: Candidate, plane: Plane, share: float) -> bool:
+    """As `has_parallax`, but a smooth departure from the plane must be large, and show in this `share` of the inliers."""
+    return candidate.size >= 4 and (
+        share_left_out(candidate, plane.squares, ROUGH_LENS) >= share
+        or _is_large(candidate, plane, candidate.members)
+        or has_points_off(candidate, plane, candidate.vector)
     )
