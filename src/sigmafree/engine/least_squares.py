@@ -12,7 +12,7 @@ from sigmafree.jit.arrays import Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum, minimum, packs, splat, sqrt, total, where
 
-MIN_DAMPING, FIRST_DAMPING = 1e-10, 1e-4
+MIN_DAMPING, VALLEY_DAMPING, FIRST_DAMPING = 1e-10, 1e-6, 1e-4
 GAUGE_DAMPING = 1e-5  # For models with more parameters than degrees of freedom, whose spare directions must stay still.
 CONVERGED = 0.1  # Stop at a step of a third of a standard error.
 MAX_BOOST = 2.0
@@ -23,6 +23,7 @@ class Workspace(NamedTuple):
     systems: Tensor
     delta: Vector
     trial: Vector
+    spare: Vector
     robust: Vector  # The weights of a block; of all rows, for a model that refits itself.
 
 
@@ -40,6 +41,7 @@ def workspace(geometry: Geometry, length: int) -> Workspace:
         np.empty((geometry.directions + 1, geometry.components, geometry.block * WIDTH)),
         np.empty((3, free + 1, free)),
         np.empty(geometry.directions),
+        np.empty(geometry.size),
         np.empty(geometry.size),
         np.empty(length + WIDTH if geometry.refit else geometry.block * WIDTH),
     )
@@ -154,7 +156,8 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
     delta, trial, robust = work.delta, work.trial, work.robust
     fill(delta, 0.0)
     least = GAUGE_DAMPING if len(geometry.free) > geometry.dof else MIN_DAMPING
-    sums, damping = Sums(math.inf, 0.0, 0.0, 0.0), least
+    first_damping = VALLEY_DAMPING if len(geometry.spreads) else FIRST_DAMPING
+    sums, damping, corrected = Sums(math.inf, 0.0, 0.0, 0.0), least, False
     copy(model, trial)
     for iteration in range(iterations + 1):
         better = False
@@ -168,13 +171,21 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
                 copy(trial, model)
                 if settled and geometry.refit:
                     return
+            # A parameter that needs a prior lies in a flat, curved valley. A straight step along it climbs the wall,
+            # so before it is given up, a damped step from there may come down again.
+            corrected = len(geometry.spreads) > 0 and not (better or corrected)
+            if corrected:
+                _descend(geometry, trial_system, FIRST_DAMPING, 1.0, factor, delta)
+                copy(trial, work.spare)
+                retract(geometry.retract, work.spare, geometry.constants, delta, trial)
+                continue
         if geometry.refit:
             if not (
                 better and refit(geometry.refit, model, geometry.constants, rows.values, robust[: rows.length], trial)
             ):
                 return
             continue
-        damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, FIRST_DAMPING)
+        damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, first_damping)
         # Reweighting alone creeps: it overstates the Hessian by this ratio.
         boost = sums.weight / maximum(sums.curvature, sums.weight / MAX_BOOST) if better else 1.0
         if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > CONVERGED * sums.spread:
