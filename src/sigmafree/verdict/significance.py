@@ -28,7 +28,7 @@ class Hypotheses(NamedTuple):
 
 @shared
 def hypotheses_of(geometry: Geometry) -> Hypotheses:
-    free_rows = float(max(geometry.sample_size, geometry.dof // geometry.dim))
+    free_rows = float(max(geometry.sample_size, geometry.dof / geometry.dim))
     return Hypotheses(free_rows, geometry.solutions, geometry.dim, geometry.dof)
 
 
