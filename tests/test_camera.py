@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pycolmap
@@ -5,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import sigmafree as sf
-from sigmafree.camera import COLMAP_MODELS
+from sigmafree.camera.lenses import COLMAP_MODELS
 
 K = np.array([[700.0, 0, 510], [0, 720, 390], [0, 0, 1]])
 COEFFICIENTS = np.array([-0.2, 0.05, 0.002, -0.001, 0.004, 0.01, -0.003, 0.001, 0.002, -0.001, 0.001, 0.0005])
@@ -29,15 +31,39 @@ def test_fisheye_projection_matches_opencv(points):
     np.testing.assert_allclose(sf.Camera(K, FISHEYE, "fisheye").project(points), expected, atol=1e-8)
 
 
-@pytest.mark.parametrize("name", COLMAP_MODELS)
-def test_projection_matches_colmap(points, name):
+@pytest.mark.parametrize("name", sorted(pycolmap.CameraModelId.__members__.keys() - {"INVALID"}))
+def test_projection_and_rays_match_colmap(points, name):
     kind, focals, count = COLMAP_MODELS[name]
-    params = [*[700, 720][:focals], 510, 390, *(FISHEYE if kind == "fisheye" else COEFFICIENTS)[:count]]
+    usual = np.r_[FISHEYE, COEFFICIENTS[4:]] if "fisheye" in kind else COEFFICIENTS
+    extra = {"fov": [0.9], "eucm": [0.6, 1.1]}.get(kind, usual[:count])
+    params = [*[700, 720][:focals], 510, 390, *extra] if focals else [1000, 800]
     theirs = pycolmap.Camera(model=name, width=1000, height=800, params=params)
-    for source in (theirs, {"model": name, "params": params}):
-        np.testing.assert_allclose(
-            sf.Camera.from_colmap(source).project(points), theirs.img_from_cam(points), atol=1e-8
-        )
+    points = points if focals else points - [0, 0, 6]
+    pixels = theirs.img_from_cam(points)
+    poselib_like = SimpleNamespace(model_name=lambda: name, params=params)
+    for source in (theirs, {"model": name, "params": params}, poselib_like):
+        ours = sf.Camera.from_colmap(source)
+        np.testing.assert_allclose(ours.project(points), pixels, atol=1e-8)
+        np.testing.assert_allclose(ours.rays(pixels), theirs.cam_ray_from_img(pixels), atol=1e-7)
+    np.testing.assert_allclose(sf.Camera(**ours.to_dict()).project(points), pixels, atol=1e-8)
+
+
+def test_a_fisheye_sees_behind_itself():
+    angles = np.radians(np.linspace(0, 110, 50))
+    rays = np.c_[np.sin(angles), 0 * angles, np.cos(angles)]
+    np.testing.assert_allclose(CAMERAS[2].rays(CAMERAS[2].project(rays)), rays, atol=1e-10)
+    assert np.isnan(CAMERAS[2].normalise(CAMERAS[2].project(rays[-1:]))).all()
+
+
+def test_a_zoom_keeps_the_distortion_in_pixels(points):
+    camera = sf.Camera(K, COEFFICIENTS)
+    np.testing.assert_allclose(camera.zoomed(1.7).project(points * [1, 1, 1.7]), camera.project(points))
+
+
+def test_a_guess_is_centred():
+    assert sf.Camera.guess(1000, 801).K.tolist() == [[1200, 0, 499.5], [0, 1200, 400], [0, 0, 1]]
+    with pytest.raises(ValueError, match="height"):
+        sf.Camera.guess(1000, 0)
 
 
 @pytest.mark.parametrize("camera", [sf.Camera(K + np.diag([5, 0], 1)), *CAMERAS])
@@ -70,8 +96,8 @@ def test_both_poses_measure_noise_in_the_distorted_image(rng, points, camera):
 
 
 def test_an_unknown_model_lists_the_known_ones(points):
-    with pytest.raises(ValueError, match=r"camera: unknown camera model 'FOV'.*PINHOLE.*OPENCV_FISHEYE"):
-        sf.fit_absolute_pose(points[:, :2], points, {"model": "FOV", "params": [1, 1, 0, 0, 0.1]})
+    with pytest.raises(ValueError, match=r"camera: unknown camera model 'OMNI'.*PINHOLE.*OPENCV_FISHEYE"):
+        sf.fit_absolute_pose(points[:, :2], points, {"model": "OMNI", "params": [1, 1, 0, 0, 0.1]})
     with pytest.raises(ValueError, match="pinhole, radial, opencv, fisheye"):
         sf.Camera(K, model="omni")
 

@@ -110,3 +110,16 @@ def test_a_plane_with_two_valid_poses_offers_both(rng):
     assert sum(fit.status == sf.DEGENERATE for fit in fits) >= 7
     for fit in fits:
         assert min(pose_error(model, -FORWARD) for model in (fit.model, fit.alternative or fit.model)) < 4
+
+
+def test_parallax_of_a_few_sigmas_counts_if_no_noise_is_that_large(rng):
+    assert np.mean([bool(scene("fundamental", rng, 300, 200, 0.01).fit()) for _ in range(20)]) >= 0.9
+
+
+def test_a_few_mismatches_along_a_facade_are_no_depth(rng):
+    for _ in range(10):
+        x1 = rng.uniform(0, 1000, (500, 2))
+        x2 = rng.normal(x1, 0.2)
+        x2[:8, 0] += 11 * rng.choice([-3, -2, -1, 1, 2, 3], 8)
+        x2[8:24] += rng.normal(0, 60, (16, 2))
+        assert sf.fit_fundamental(x1, x2).status == sf.DEGENERATE

@@ -72,7 +72,7 @@ class Camera:
         """
         width, height = as_positive(width, "width"), as_positive(height, "height")
         focal = USUAL_FOCAL * max(width, height)
-        return cls([[focal, 0, (width - 1) / 2], [0, focal, (height - 1) / 2], [0, 0, 1]])
+        return cls(np.array(((focal, 0, (width - 1) / 2), (0, focal, (height - 1) / 2), (0, 0, 1))))
 
     @classmethod
     def from_colmap(cls, camera: Any) -> "Camera":
@@ -127,7 +127,8 @@ class Camera:
     def _linearised(self, x: Array, y: Array, curved: bool) -> tuple[Array, ...]:
         """The image (u, v) of a point on a chart, then du/dx, du/dy, dv/dx and dv/dy, by a complex step."""
         tiny = 1e-40
-        (u, v), (u_y, v_y) = (self._image(*ray_of(*at, curved)) for at in ((x + tiny * 1j, y), (x, y + tiny * 1j)))
+        u, v = self._image(*ray_of(x + tiny * 1j, y, curved))
+        u_y, v_y = self._image(*ray_of(x, y + tiny * 1j, curved))
         return u.real, v.real, u.imag / tiny, u_y.imag / tiny, v.imag / tiny, v_y.imag / tiny
 
     @np.errstate(all="ignore")

@@ -10,6 +10,7 @@ from sigmafree.cli.demo import demo
 from sigmafree.cli.fit import fit
 from sigmafree.cli.match import match
 from sigmafree.cli.train import train
+from sigmafree.cli.verify import verify
 from sigmafree.cli.warmup import warmup
 
 # Rich's help would take longer to import than all the rest.
@@ -34,5 +35,5 @@ def _root(
     """
 
 
-for command in (fit, match, calibrate, train, demo, warmup):
+for command in (fit, match, verify, calibrate, train, demo, warmup):
     app.command()(command)

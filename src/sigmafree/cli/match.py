@@ -10,6 +10,8 @@ from sigmafree.cli.models import Refinement, between_images, class_of, model_nam
 from sigmafree.cli.progress import working
 from sigmafree.extras import require
 
+AUTO = "auto"
+
 
 def _check_outputs(name: str, given: dict[str, Any], first: Any) -> None:
     from sigmafree.io.atomic import check_outputs
@@ -18,13 +20,58 @@ def _check_outputs(name: str, given: dict[str, Any], first: Any) -> None:
     outputs = [given[option] for option in ("aligned", "matches", "plot") if given[option]]
     check_outputs(outputs, [given["first"], given["second"], *options.files_read(given)])
     if given["aligned"]:
-        if class_of(name).cameras or not hasattr(class_of(name), "apply"):
+        if name not in (AUTO, "rotation") and (class_of(name).cameras or not hasattr(class_of(name), "apply")):
             raise ValueError(f"--aligned needs a model that maps pixels to pixels, such as homography, not {name}")
         check_image_format(given["aligned"], first)
     if given["plot"]:
         from sigmafree.plot import check_format
 
         check_format(given["plot"])
+
+
+def _cameras(name: str, given: dict[str, Any], images: tuple[Any, ...]) -> tuple[list[Any], str | None, list[str]]:
+    """The cameras, what to estimate of them unless the user says, and notes on where they come from."""
+    from sigmafree.camera import Camera
+    from sigmafree.io.images import exif_focal
+
+    if given["camera"] or (name != AUTO and not class_of(name).cameras):
+        return options.cameras_for("relative-pose" if name == AUTO else name, given["camera"]), None, []
+    guesses = [Camera.guess(*image.shape[1::-1]) for image in images]
+    focals = [exif_focal(given[side]) for side in ("first", "second")]
+    cameras = [each.zoomed(focal / each.focal) if focal else each for each, focal in zip(guesses, focals, strict=True)]
+    if all(focals):
+        return cameras, None, [f"focal lengths from EXIF: {focals[0]:.0f} and {focals[1]:.0f} pixels"]
+    if name == AUTO:
+        return [], None, ["no focal lengths in EXIF, so the choice is between a homography and a fundamental matrix"]
+    # Images of one size most likely come from one camera.
+    if (alike := guesses[0].focal == guesses[1].focal) or name == "rotation":
+        note = "one for both" if alike else "one for both, in proportion to the images' sizes"
+        return guesses, "shared_focal", [f"no focal lengths in EXIF, so they are estimated: {note}"]
+    return cameras, "focal", ["no focal lengths in EXIF, so they are estimated"]
+
+
+def _solve(name: str, arrays: list[Any], every: bool, keywords: dict[str, Any]) -> list[Any]:
+    from sigmafree.api.views import fit_two_view
+
+    return [fit_two_view(*arrays, **keywords)] if name == AUTO else options.solve(name, arrays, every, keywords)
+
+
+def _save_aligned(path: Path, model: Any, images: tuple[Any, ...]) -> bool:
+    """Unless the model maps no pixel to a pixel."""
+    import numpy as np
+
+    from sigmafree.io.images import write_image
+
+    cv2, (height, width) = require("cv2", "images"), images[1].shape[:2]
+    if hasattr(model, "transfer"):
+        sources = model.inverse().transfer(np.indices((height, width))[::-1].reshape(2, -1).T)
+        sources = np.nan_to_num(sources, nan=-1.0).clip(-1, 2**15).astype(np.float32).reshape(height, width, 2)
+        write_image(path, cv2.remap(images[0], sources, None, cv2.INTER_LINEAR))
+    elif not model.cameras and hasattr(model, "apply"):
+        write_image(path, cv2.warpPerspective(images[0], model.matrix, (width, height)))
+    else:
+        return False
+    return True
 
 
 def _save_matches(path: Path, x1: Any, x2: Any, quality: Any, fits: list[Any]) -> None:
@@ -41,9 +88,11 @@ def match(
     first: Annotated[Path, Argument(metavar="A", help="The first photograph.")],
     second: Annotated[Path, Argument(metavar="B", help="The second photograph.")],
     model: Annotated[
-        str, Option("--model", "-m", metavar="MODEL", help="Any model of 2D matches, as for fit.")
+        str, Option("--model", "-m", metavar="MODEL", help="Any model of 2D matches, or auto for the simplest.")
     ] = "homography",
     camera: options.Cameras = None,
+    estimate: options.Estimate = None,
+    gravity: options.Gravity = None,
     every: options.All = False,
     as_json: options.Json = False,
     aligned: Annotated[Path | None, Option(metavar="FILE", help="Save A, warped into the frame of B.")] = None,
@@ -61,24 +110,30 @@ def match(
     refine: options.Refine = Refinement.full,
     verdict: options.Verdict = True,
 ) -> None:
-    """Match two photographs and fit the model from A to B."""
-    given, name = dict(locals()), model_name(model, between_images())
+    """Match two photographs and fit the model from A to B.
+
+    A model that needs cameras takes them from --camera, or else from EXIF, or else estimates the focal lengths.
+    """
+    given, name = dict(locals()), model_name(model, [*between_images(), AUTO])
+    if every and name == AUTO:
+        raise ValueError("--all needs one kind of model, not auto")
+    options.check_own_options(name, given)
     from sigmafree.cli.report import as_json as to_json
     from sigmafree.cli.report import summary
-    from sigmafree.io.images import read_image, write_image
+    from sigmafree.io.images import read_image
     from sigmafree.matching import match_images
 
     images = read_image(first), read_image(second)
     _check_outputs(name, given, images[0])
-    cameras, keywords, notes = options.cameras_for(name, camera), options.library_options(given), []
+    cameras, unknown, notes = _cameras(name, given, images)
+    keywords = options.library_options(given | {"estimate": estimate or unknown})
     with working("Matching"):
         x1, x2, quality = match_images(*images)
-        fits = options.solve(name, [x1, x2, *cameras], every, keywords | {"quality": quality})
-        if aligned and any(fits):
-            warp = require("cv2", "images").warpPerspective
-            write_image(aligned, warp(images[0], fits[0].model.matrix, images[1].shape[1::-1]))
-        elif aligned:
+        fits = _solve(name, [x1, x2, *cameras], every, keywords | {"quality": quality})
+        if aligned and not any(fits):
             notes.append(f"{aligned} was not written, as there is no model")
+        elif aligned and not _save_aligned(aligned, fits[0].model, images):
+            notes.append(f"{aligned} was not written, as the scene has depth")
         if matches:
             _save_matches(matches, x1, x2, quality, fits)
         if plot:
@@ -88,5 +143,8 @@ def match(
     if as_json:
         print(to_json(fits, every, False, files=[str(first), str(second)], n_matches=len(x1), notes=notes))
     else:
+        if name == AUTO:
+            name = type(fits[0].model).__name__ if fits[0].model else "no model"
+            notes.append("inliers by kind: " + ", ".join(f"{k} {v.n_inliers:,}" for k, v in fits[0].candidates.items()))
         print(summary(f"{name} from {first} to {second}", fits, every, [], notes))
     raise Exit(FOUND if any(fits) else NOT_FOUND)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sigmafree.cli.models import Refinement, class_of
+from sigmafree.cli.models import MODELS, Refinement, class_of
 
 SCORES = {"ransac": "Ransac", "msac": "Msac", "gau": "Gau", "magsac": "Magsac"}
 SAMPLERS = {"guided": "Guided", "uniform": "Uniform", "prosac": "Prosac", "learned": "Learned"}
@@ -19,6 +19,13 @@ Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a picture of the
 Cameras = Annotated[
     list[str] | None,
     Option("--camera", metavar="K", help="FX,FY,CX,CY, or a file with K or a JSON camera. Twice for two that differ."),
+]
+Estimate = Annotated[
+    str | None,
+    Option(metavar="WHAT", help="Take --camera as a guess, and fit focal, shared_focal or focal+distortion."),
+]
+Gravity = Annotated[
+    list[str] | None, Option(metavar="X,Y,Z", help="The vertical in the camera's frame. Twice for two views, or a map.")
 ]
 Threshold = Annotated[float | None, Option(metavar="DISTANCE", help="Your own tolerance. None is needed.")]
 ScoreName = Annotated[
@@ -74,6 +81,14 @@ def cameras_for(name: str, given: list[str] | None) -> list[Any]:
     return ([_camera(text) for text in given] * 2)[:needed]
 
 
+def check_own_options(name: str, given: Mapping[str, Any]) -> None:
+    """Refuse --estimate and --gravity for a model that has no use for them."""
+    for option in ("estimate", "gravity"):
+        if given.get(option) and option not in (class_of(name).keywords if name in MODELS else ()):
+            owners = ", ".join(each for each in MODELS if option in class_of(each).keywords)
+            raise ValueError(f"--{option} is for {owners}, not for {name}")
+
+
 def files_read(given: Mapping[str, Any]) -> list[Path]:
     """What the options name as inputs, which no output may replace."""
     return [Path(name) for name in (*(given["camera"] or ()), given["score"], given["policy"]) if name]
@@ -114,6 +129,10 @@ def library_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """From a command's parameters, by name."""
     options = {name: given[name] for name in AS_GIVEN if given.get(name) is not None}
     options |= {name: numbers_in(given[name], f"--{name}") for name in ("direction", "radius") if given.get(name)}
+    if given.get("estimate"):
+        options["estimate"] = given["estimate"].lower().replace("-", "_")
+    if verticals := [numbers_in(text, "--gravity") for text in given.get("gravity") or ()]:
+        options["gravity"] = verticals if verticals[1:] else verticals[0]
     options |= {"sampler": _sampler(given["sampler"], given["policy"]), "refine": str(given["refine"])}
     return options | _score(given["score"], given["threshold"])
 

@@ -228,5 +228,5 @@ def rough_covariance(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) 
     strengths, directions = np.linalg.eigh(np.nan_to_num(system[:-1]))
     least = max(1e-15 * strengths[-1], 1e-200)  # Rounding leaves that much of a direction that changes nothing.
     # Exact rows have no noise to weigh the prior by, but still cannot fix such a direction.
-    variances = np.where(strengths > 100 * least, variance / np.maximum(strengths, least), 1e6)
+    variances = np.where(strengths > 100 * least, variance / np.maximum(strengths, least), 1e6 * (1 + model @ model))
     return directions * variances @ directions.T

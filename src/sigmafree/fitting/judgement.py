@@ -10,6 +10,7 @@ from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.result import Status
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.evidence import largest_square
 from sigmafree.verdict.flats import flat_rows
 
 FEW_TO_TEST = 16
@@ -53,6 +54,7 @@ def judge(answer: Answer) -> Verdict:
     if data.spec.unfixed is not None:
         best = answer.candidate
         covariance = rough_covariance(data.geometry, best.rows, best.vector, best.loss)
+        covariance *= largest_square(best) / best.core_cut**2  # From few rows, the noise may be far larger.
         if doubt := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):
             return Verdict(Status.OK if doubt[1] else Status.DEGENERATE, doubt[0], loose=True)
     return Verdict()

@@ -22,8 +22,8 @@ from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.parallax import LENS_ERROR, has_depth, share_left_out
 
-# The share of the inliers that must lie off a plane, if their parallax is not plain. A calibrated pose needs fewer, as it
-# cannot bend to reach mismatches. Set on real pairs.
+# The share of the inliers that must lie off a plane, if their parallax is not plain. A calibrated pose needs fewer, as
+# it cannot bend to reach mismatches. Set on real pairs.
 OFF_PLANE = {"RelativePose": 0.02, "Fundamental": 0.1}
 NOTHING = Outcome(None, Verdict(Status.NO_MODEL))
 MISCALIBRATED = 0.5  # The share of a fundamental matrix's inliers that a pose must miss, for its cameras to be wrong.
@@ -38,7 +38,9 @@ def _guesses(task: Task, data: Data, leader: Candidate) -> list[Vector]:
             return spec.variants(spec.encode(Fundamental(matrix), frame))
     if leader.size <= data.geometry.sample_size:
         return []
-    scoring = Msac(4 * leader.core_cut * leader.data.frame.unit).scoring(frame.unit, frame.extent, data.geometry.dim, spec.widths)
+    scoring = Msac(4 * leader.core_cut * leader.data.frame.unit).scoring(
+        frame.unit, frame.extent, data.geometry.dim, spec.widths
+    )
     best = probe(task, data.thinned(leader.members, WITNESSES), scoring, PLANE_DRAWS).vector
     return [] if best is None else [best]
 
@@ -73,7 +75,9 @@ def _preferred(tasks: Mapping[str, Task], outcomes: Mapping[str, Outcome], gener
     if isinstance(verdict.simpler, Rotation):
         return ["Rotation", general]
     if candidate is None:  # Too few matches to show an epipole can still show a plane.
-        turned, mapped = (getattr(outcomes.get(kind, NOTHING).candidate, "size", 0) for kind in ("Rotation", "Homography"))
+        turned, mapped = (
+            getattr(outcomes.get(kind, NOTHING).candidate, "size", 0) for kind in ("Rotation", "Homography")
+        )
         return ["Rotation"] * (turned >= NEARLY_ALL * mapped) + ["Homography", general]
     plane = None if verdict.simpler else nearest_plane(tasks[general], candidate)
     if verdict.simpler or (plane and not has_depth(candidate, plane, OFF_PLANE[general])):

@@ -33,7 +33,6 @@ from sigmafree.models.viewing import PLAIN_CONSTANTS
 from sigmafree.solvers.seven_point import eight_point, nearest_singular, seven_point
 
 
-
 @helper
 def _directions(model: Vector, basis: Matrix) -> None:
     """Seven of the nine products of a left and a right frame. One of the others would raise the rank, one the scale."""

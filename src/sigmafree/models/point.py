@@ -102,5 +102,5 @@ class Point(Model):
         spec = SPEC._replace(unit=views.unit, extent=_field_of_view(views))
         return Problem(spec, {0: chart, 2: origins, ACROSS: sights})
 
-    def residuals(self, x: Any, poses: Any, cameras: Any) -> Array:  # type: ignore[override]
+    def residuals(self, x: Any, poses: Any, cameras: Any) -> Array:
         return super().residuals(x, poses, cameras)

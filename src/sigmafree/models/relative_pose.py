@@ -54,6 +54,7 @@ from sigmafree.solvers.upright import upright_three_point
 
 # Noise can put a distant point behind the cameras. This much negative parallax, in radii of the data, is forgiven.
 FORGIVEN_PARALLAX = 0.01
+GUESSED_PARALLAX = 0.08  # A focal length that is not yet right does so by more. Set by AUC on real pairs.
 STEADY = math.radians(7.5)  # A standard error within which a pose is one answer: half of what makes another.
 TILT = math.radians(3)  # How far a measured vertical may be off, when it chooses between a plane's two poses.
 
@@ -192,6 +193,7 @@ class RelativePose(Viewing):
         cameras, constants, solver, poses = (camera1, camera2), PLAIN_CONSTANTS.copy(), KERNELS.solver, plane_poses
         blocks = _table(x1, x2, (camera1 or DIRECTIONS, camera2 or DIRECTIONS), constants)
         constants[FOCALS] = focals = 2 if estimate == "focal" else 1 if estimate else 0
+        forgiven = GUESSED_PARALLAX if focals else FORGIVEN_PARALLAX
         if gravity is not None:
             verticals = levelled(constants, gravity, "a pair: the vertical in each camera's frame")
             solver, poses = Solver(upright_three_point, 3, 4), partial(_upright_poses, verticals)
@@ -200,13 +202,14 @@ class RelativePose(Viewing):
             decode=partial(_decode, cameras, cls.estimates.get(estimate or "", ())),
             columns=10 if 4 in blocks else 4,
             unit=(camera2 or DIRECTIONS).focal,
-            constants=lambda frame: np.concatenate(((FORGIVEN_PARALLAX * frame.extent,), constants[1:])),
+            constants=lambda frame: np.concatenate(((forgiven * frame.extent,), constants[1:])),
             submodel=Submodel(NO_TRANSLATION, lambda R, frame: Rotation(R, *cameras), _with_epipole, poses),
         )
         if focals:  # A plane fits every focal length, as it fits every fundamental matrix.
             spec = spec._replace(
                 encode=partial(_encode, guesses=cameras, shared=focals == 1),
                 submodel=Submodel(PLANAR, partial(_in_pixels, cameras), lambda H, F: essential_poses(F)),
+                iterations=5000,  # More found nothing more on real pairs.
                 unfixed=unfixed_focal(focals, NO_FOCAL, STEADY),
             )
         return Problem(spec, blocks)

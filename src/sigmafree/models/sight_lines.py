@@ -105,12 +105,14 @@ class Views(NamedTuple):
 def views_of(x: Any, cameras: Any, rotations: Array, translations: Array) -> tuple[Array, Views]:
     """The checked pixels or rays, and their views."""
     x, count = as_rows(x, "x", (2, 3) if cameras is None else (2,)), len(rotations)
-    return x, Views([None] * count if x.shape[1] == 3 else as_cameras(cameras, count, "cameras"), rotations, translations)
+    return x, Views(
+        [None] * count if x.shape[1] == 3 else as_cameras(cameras, count, "cameras"), rotations, translations
+    )
 
 
 @np.errstate(all="ignore")
 def sight_table(x: Array, index: Indices, views: Views) -> tuple[Array, Array, Array]:
-    """For pixels in the views that `index` names: their charts, and their sight lines and origins in the common frame."""
+    """For pixels in the views that `index` names: their charts, and sight lines and origins in the common frame."""
     chart, sights, unit = np.empty((len(x), 2)), np.empty((len(x), 3, 3)), views.unit
     names = {camera: name for name, camera in enumerate(views.cameras)}  # Views often share a camera.
     lenses = np.array([names[camera] for camera in views.cameras], np.int64)[index]

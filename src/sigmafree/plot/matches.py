@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from sigmafree.camera import Camera
 from sigmafree.jit.arrays import Array
 from sigmafree.models.base import Model
 from sigmafree.plot.scene import CUT, MODEL, OUTLIER, Scene, thinned
 
 EPIPOLAR_LINES = 8
+DEGREES = Camera(np.diag((1.0, 1.0, np.pi / 180)), model="equirectangular")
 
 
 def _draw_model(panels: Sequence[Any], model: Any, inliers: Sequence[Array], colour: str) -> None:
@@ -52,11 +54,21 @@ def draw_matches(figure: Any, place: Any, scene: Scene, images: Sequence[Array] 
         _draw_model(panels, model, [block[rows] for block in scene.blocks], colour)
 
 
+def _shown(camera: Any, points: Array) -> Array:
+    """As pixels; with no camera, as longitude and latitude in degrees."""
+    return (camera or DEGREES).project(points)
+
+
 def draw_reprojection(axes: Any, scene: Scene) -> None:
-    pixels, points = scene.blocks
+    seen, points = scene.blocks
+    pixels = seen if seen.shape[1] == 2 else _shown(None, seen)
     scene.scatter(axes, pixels)
     for model, rows, _ in scene.structures():
-        projected = model.camera.project(model.apply(points[thinned(rows, 500)]))
-        axes.plot(*projected.T, "+", color=MODEL, markersize=4, markeredgewidth=0.5)
-    axes.set(title="the pixels, and the inliers' points projected (+)", aspect="equal")
+        rows = thinned(rows, 500)
+        views = np.array([_shown(pose.camera, pose.apply(points[rows])) for pose in getattr(model, "poses", [model])])
+        # Of a rig's cameras, an inlier's own is the one that puts its point at its pixel.
+        own = np.fmin(np.square(views - pixels[rows]).sum(2), np.inf).argmin(0)
+        axes.plot(*views[own, np.arange(len(rows))].T, "+", color=MODEL, markersize=4, markeredgewidth=0.5)
+    what = "pixels" if pixels is seen else "rays, in degrees"
+    axes.set(title=f"the {what}, and the inliers' points projected (+)", aspect="equal")
     axes.invert_yaxis()

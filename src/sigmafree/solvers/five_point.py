@@ -129,7 +129,7 @@ def depths(R: Triple, t: Triple, x1: Triple, x2: Triple) -> tuple[Lanes, Lanes]:
 
 @helper
 def emit_facing(
-    models: Matrix, found: int, samples: IndexMatrix, rays: Any, R: Triple, t: Triple, log_zoom: Lanes
+    models: Matrix, found: int, samples: IndexMatrix, rays: Any, R: Triple, t: Triple, log_zooms: Any
 ) -> int:
     """The pose with t or -t, if either puts the sample in front of both cameras."""
     ahead = behind = t[0] < 2.0
@@ -137,12 +137,12 @@ def emit_facing(
         first, second = depths(R, t, triple_at(rays[i], 0), triple_at(rays[i], 3))
         ahead &= (first > 0.0) & (second > 0.0)
         behind &= (first < 0.0) & (second < 0.0)
-    entries = flat(R) + times(t, where(ahead, 1.0, -1.0)) + (log_zoom, log_zoom)
+    entries = flat(R) + times(t, where(ahead, 1.0, -1.0)) + log_zooms
     return emit(models, found, samples, ahead | behind, entries)
 
 
 @helper
-def _emit_pose(models: Matrix, found: int, samples: IndexMatrix, rays: Any, E: Triple, log_zoom: Lanes) -> int:
+def _emit_pose(models: Matrix, found: int, samples: IndexMatrix, rays: Any, E: Triple, log_zooms: Any) -> int:
     """Of E's four poses, the one with the sample in front of both cameras. R = cof E -+ [t]x E (Horn 1990)."""
     scale = sqrt(2.0 / inner(E, E))
     E = times(E[0], scale), times(E[1], scale), times(E[2], scale)
@@ -155,14 +155,14 @@ def _emit_pose(models: Matrix, found: int, samples: IndexMatrix, rays: Any, E: T
         along(along_t[1], across_t[1], twist),
         along(along_t[2], across_t[2], twist),
     )
-    return emit_facing(models, found, samples, rays, R, t, log_zoom)
+    return emit_facing(models, found, samples, rays, R, t, log_zooms)
 
 
 @kernel
 def five_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     rays, vectors, system = stack_lanes(5, 6), stack_lanes(9, 9), stack_lanes(10, 20)
     B, determinant, roots, entries = stack_lanes(3, 3, 5), stack_lanes(11), stack_lanes(10), stack_lanes(9)
-    log_zoom = epipolar_basis(rows, samples, constants, rays, vectors)
+    log_zooms = epipolar_basis(rows, samples, constants, rays, vectors)
     _constraints(vectors[5:], system)
     eliminate(system, 4)
     _hide_z(system, B, determinant)
@@ -174,5 +174,5 @@ def five_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matr
         x, y, w = null_vector(matrix_at(entries, 0))
         for j in range(9):
             entries[j] = x * vectors[5, j] + y * vectors[6, j] + w * (z * vectors[7, j] + vectors[8, j])
-        found = _emit_pose(models, found, samples, rays, matrix_at(entries, 0), log_zoom)
+        found = _emit_pose(models, found, samples, rays, matrix_at(entries, 0), log_zooms)
     return found

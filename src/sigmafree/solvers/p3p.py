@@ -16,7 +16,7 @@ from sigmafree.solvers.triangles import align, pick_triangle, sides
 @kernel
 def p3p(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     """Rows hold the normalised image point, then the 3D point."""
-    zoom, log_zoom = tried_zoom(samples, constants)
+    zoom, log_zoom = tried_zoom(samples, constants, 0)
     first, second = pick_direction(rows, samples, 0, zoom), pick_direction(rows, samples, 1, zoom)
     rays = first, second, pick_direction(rows, samples, 2, zoom)
     points = pick_triangle(rows, 2, samples)

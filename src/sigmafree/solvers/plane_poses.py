@@ -30,7 +30,9 @@ def plane_poses(H: Array, ray: Array) -> list[tuple[Vector, float]]:
         t, facing = (H - R) @ normal, normal @ ray
         angle = math.acos(min(max((R.trace() - 1) / 2, -1), 1))
         log_prior = math.log(abs(facing * (R @ normal) @ (H @ ray)) + EDGE_ON) - 0.5 * math.log(angle + STILL)
-        poses.append((np.concatenate((R.ravel(), t * math.copysign(1 / math.hypot(*t), facing), (0.0, 0.0))), log_prior))
+        poses.append(
+            (np.concatenate((R.ravel(), t * math.copysign(1 / math.hypot(*t), facing), (0.0, 0.0))), log_prior)
+        )
     return poses
 
 

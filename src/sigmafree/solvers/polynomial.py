@@ -78,7 +78,7 @@ def real_roots(polynomial: Any, roots: Any) -> int:
     most = 0
     while most < degree and bits(count > most):
         most += 1
-    fill(roots, splat(0.0))
+    fill(roots, splat(1e-9))  # At zero itself, every other member of an even polynomial's chain has no sign.
     reach = 1.0
     for _ in range(BISECTIONS):
         reach *= 0.5

@@ -42,7 +42,7 @@ def zoom_of(log_zoom: float) -> float:
 
 
 @helper
-def tried_zoom(samples: IndexMatrix, constants: Vector) -> tuple[Lanes, Lanes]:
+def tried_zoom(samples: IndexMatrix, constants: Vector, side: int) -> tuple[Lanes, Lanes]:
     """For each sample a focal length over the guess, and its log. It follows from the rows, and is most often near 1.
 
     A calibrated solver then needs no more rows, and never gives the absurd focal lengths of a minimal one.
@@ -52,6 +52,8 @@ def tried_zoom(samples: IndexMatrix, constants: Vector) -> tuple[Lanes, Lanes]:
         first = (samples[i, 0] * 0.6180339887 + samples[i, -1] * 0.4142135624) % 1.0
         second = (samples[i, 1] * 0.7548776662 + samples[i, 0] * 0.5698402910) % 1.0
         log_zoom = MAX_LOG_ZOOM * (first - second)
+        if constants[FOCALS] > 1 and samples[i, 2] & 1:  # Two cameras are often alike, so half the samples say so.
+            log_zoom += MAX_LOG_ZOOM * (side - 0.5) * (2.0 * (samples[i, 2] * 0.3819660113 % 1.0) - 1.0)
         zooms, logs = with_lane(zooms, i, math.exp(log_zoom)), with_lane(logs, i, log_zoom)
     return zooms, logs
 
@@ -62,14 +64,14 @@ def pick_seen(rows: Matrix, first: int, samples: IndexMatrix, member: int, curve
 
 
 @helper
-def pick_matches(rows: Matrix, samples: IndexMatrix, constants: Vector, rays: Any) -> Lanes:
-    """Write both rays of each member. Returns the log of the focal length that they were given, over the guess."""
-    zoom, log_zoom = tried_zoom(samples, constants)
+def pick_matches(rows: Matrix, samples: IndexMatrix, constants: Vector, rays: Any) -> tuple[Lanes, Lanes]:
+    """Write both rays of each member. Returns the logs of the focal lengths that they were given, over the guesses."""
+    tried = tried_zoom(samples, constants, 0), tried_zoom(samples, constants, 1)
     for i in range(samples.shape[1]):
         for side in range(2):
             x, y, z = pick_seen(rows, 2 * side, samples, i, constants[CURVED])
-            put(rays[i], 3 * side, (x, y, z * zoom))
-    return log_zoom
+            put(rays[i], 3 * side, (x, y, z * tried[side][0]))
+    return tried[0][1], tried[1][1]
 
 
 @helper

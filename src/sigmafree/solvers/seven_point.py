@@ -23,7 +23,7 @@ from sigmafree.jit.algebra import (
 )
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Vector
 from sigmafree.jit.compile import helper, inlined, kernel
-from sigmafree.jit.lanes import Lanes, stack_lanes, where
+from sigmafree.jit.lanes import stack_lanes, where
 from sigmafree.solvers.batch import emit
 from sigmafree.solvers.elimination import null_space
 from sigmafree.solvers.polynomial import real_roots
@@ -31,14 +31,14 @@ from sigmafree.solvers.rays import pick_matches
 
 
 @helper
-def epipolar_basis(rows: Matrix, samples: IndexMatrix, constants: Vector, rays: Any, vectors: Any) -> Lanes:
+def epipolar_basis(rows: Matrix, samples: IndexMatrix, constants: Vector, rays: Any, vectors: Any) -> Any:
     """As `pick_matches`, and leave a basis of the matrices that fit the sample in the last rows of `vectors`."""
-    log_zoom = pick_matches(rows, samples, constants, rays)
+    log_zooms = pick_matches(rows, samples, constants, rays)
     for i in range(samples.shape[1]):
         x1 = triple_at(rays[i], 0)
         put(vectors[i], 0, times(x1, rays[i, 3]) + times(x1, rays[i, 4]) + times(x1, rays[i, 5]))
     null_space(vectors, samples.shape[1])
-    return log_zoom
+    return log_zooms
 
 
 @inlined

@@ -48,7 +48,7 @@ def _rotation(first: Any, second: Any, cosine: Lanes, sine: Lanes) -> Triple:
 def upright_two_point(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     """A camera's or a rig's pose (Kukelova, Bujnak and Pajdla 2010). Across both rays, the turned gap between the
     points equals the gap between the rays' origins: a cos + b sin = c."""
-    zoom, log_zoom = tried_zoom(samples, constants)
+    zoom, log_zoom = tried_zoom(samples, constants, 0)
     d1, d2 = pick_direction(rows, samples, 0, zoom), pick_direction(rows, samples, 1, zoom)
     origin, point = pick_origin(rows, samples, 0, constants), pick_point(rows, 2, samples, 0)
     offset = minus(origin, pick_origin(rows, samples, 1, constants))
@@ -77,7 +77,7 @@ def upright_three_point(rows: Matrix, samples: IndexMatrix, constants: Vector, w
     q, the tangent of half the turn, and lie across t. Their determinant is a quartic times 1 + q^2."""
     rays, normals, minor = stack_lanes(3, 6), stack_lanes(3, 3, 3), stack_lanes(5)
     determinant, quartic, roots, entries = stack_lanes(7), stack_lanes(5), stack_lanes(4), stack_lanes(9)
-    log_zoom = pick_matches(rows, samples, constants, rays)
+    log_zooms = pick_matches(rows, samples, constants, rays)
     first, second = matrix_at(constants, FIRST_LEVEL), matrix_at(constants, SECOND_LEVEL)
     for i in range(3):
         (x, y, z), b = apply(first, triple_at(rays[i], 0)), apply(second, triple_at(rays[i], 3))
@@ -97,5 +97,5 @@ def upright_three_point(rows: Matrix, samples: IndexMatrix, constants: Vector, w
         R = _rotation(first, second, (1.0 - q * q) / (1.0 + q * q), 2.0 * q / (1.0 + q * q))
         for i in range(3):
             put(entries, 3 * i, cross(apply(R, triple_at(rays[i], 0)), triple_at(rays[i], 3)))
-        found = emit_facing(models, found, samples, rays, R, null_vector(matrix_at(entries, 0)), log_zoom)
+        found = emit_facing(models, found, samples, rays, R, null_vector(matrix_at(entries, 0)), log_zooms)
     return found

@@ -121,7 +121,9 @@ def _covariance(candidate: Candidate) -> Matrix | None:
 
     # Whiten, leaving out the directions that change nothing: a user's model may have more than its degrees of freedom.
     J /= scale[:, None, None]
-    strengths, directions = np.linalg.eigh(np.tensordot(J * weights, J, ((1, 2), (1, 2))) + np.diag(firmness / scale**2))
+    strengths, directions = np.linalg.eigh(
+        np.tensordot(J * weights, J, ((1, 2), (1, 2))) + np.diag(firmness / scale**2)
+    )
     whiten = (directions / np.sqrt(np.maximum(strengths, 1e-16)))[:, -geometry.dof :]
     J, guesses = np.tensordot(whiten.T, J, 1), whiten.T * (np.sqrt(firmness) / scale)
     factors = robust * priors / np.sqrt(counts)

@@ -131,14 +131,14 @@ def has_parallax(candidate: Candidate, plane: Plane) -> bool:
 
 
 def share_left_out(candidate: Candidate, squares: Vector, least: float) -> float:
-    """Of its inliers, by their priors: those that a simpler model misses by more than noise would, and `least` radii."""
+    """Of its inliers, by their priors: those that a simpler model misses by more than noise and `least` radii."""
     data = candidate.data
     missed = ~(squares < max(CLEAR * candidate.noise.sigma, least * data.frame.extent) ** 2)
     return candidate.mass_of(candidate.inliers & missed) / max(candidate.support, 1e-300)
 
 
 def has_depth(candidate: Candidate, plane: Plane, share: float) -> bool:
-    """As `has_parallax`, but a smooth departure from the plane must be large, and show in this `share` of the inliers."""
+    """As `has_parallax`, but a smooth departure from the plane must be large, for this `share` of the inliers."""
     return candidate.size >= 4 and (
         share_left_out(candidate, plane.squares, ROUGH_LENS) >= share
         or _is_large(candidate, plane, candidate.members)
