@@ -14,7 +14,6 @@ from sigmafree.fitting.planes import PLANE_DRAWS, WITNESSES, nearest_plane
 from sigmafree.fitting.search import budget_of, probe, search
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Vector
-from sigmafree.jit.lanes import WIDTH
 from sigmafree.models.fundamental import Fundamental
 from sigmafree.models.rotation import Rotation
 from sigmafree.result import Fit, Status
@@ -22,27 +21,26 @@ from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.parallax import LENS_ERROR, has_depth, share_left_out
 
-# The share of the inliers that must lie off a plane, if their parallax is not plain. A calibrated pose needs fewer, as
-# it cannot bend to reach mismatches. Set on real pairs.
-OFF_PLANE = {"RelativePose": 0.02, "Fundamental": 0.1}
-NOTHING = Outcome(None, Verdict(Status.NO_MODEL))
+# If parallax is not plain: the share of the inliers that must leave a plane, and by how many radii. A fundamental
+# matrix needs more, as it bends to mismatches and to lenses that nobody has calibrated. Set on real pairs.
+OFF_PLANE = {"RelativePose": (0.02, 0.01), "Fundamental": (0.05, 0.03)}
 MISCALIBRATED = 0.5  # The share of a fundamental matrix's inliers that a pose must miss, for its cameras to be wrong.
+NOTHING = Outcome(None, Verdict(Status.NO_MODEL))
+FEW_DRAWS = 8  # A kind that starts from the first one's inliers needs hardly any.
 
 
-def _guesses(task: Task, data: Data, leader: Candidate) -> list[Vector]:
-    """From the leader's own matrix, or else from a few of its inliers."""
-    spec, frame = data.spec, data.frame
-    if spec.submodel is not None:
-        matrix = leader.data.spec.decode(leader.vector, leader.data.frame).pixel_fundamental()
-        if matrix is not None:
-            return spec.variants(spec.encode(Fundamental(matrix), frame))
+def _starts(task: Task, data: Data, leader: Candidate) -> tuple[list[Vector], bool]:
+    """From the leader's own matrix, or else from a few of its inliers; and whether they could lead to the answer."""
+    spec, frame, theirs = data.spec, data.frame, leader.data
+    if spec.submodel and (matrix := theirs.spec.decode(leader.vector, theirs.frame).pixel_fundamental()) is not None:
+        return spec.variants(spec.encode(Fundamental(matrix), frame)), True
     if leader.size <= data.geometry.sample_size:
-        return []
-    scoring = Msac(4 * leader.core_cut * leader.data.frame.unit).scoring(
-        frame.unit, frame.extent, data.geometry.dim, spec.widths
-    )
-    best = probe(task, data.thinned(leader.members, WITNESSES), scoring, PLANE_DRAWS).vector
-    return [] if best is None else [best]
+        return [], True
+    witnesses, rough = data.thinned(leader.members, WITNESSES), Msac(4 * leader.core_cut * theirs.frame.unit)
+    found = probe(task, witnesses, rough.scoring(frame.unit, frame.extent, data.geometry.dim, spec.widths), PLANE_DRAWS)
+    if found.vector is None:
+        return [], True
+    return [found.vector], found.evaluation.value > 0.5 * witnesses.rows.weights.sum()
 
 
 def _following(task: Task, first: Outcome) -> Outcome:
@@ -53,7 +51,10 @@ def _following(task: Task, first: Outcome) -> Outcome:
     data = centred_on(task, first.data._replace(spec=task.problem.spec), np.arange(first.data.length))
     if (leader := first.candidate) is None or leader.data.source is not data.source:
         return conclude(task, data, search(task, data, budget_of(task)))
-    return conclude(task, data, search(task, data, min(WIDTH, budget_of(task)), _guesses(task, data, leader)))
+    starts, contends = _starts(task, data, leader)
+    if not contends:  # It is only refined, for its support.
+        task = task._replace(options=task.options._replace(max_iterations=0))
+    return conclude(task, data, search(task, data, min(FEW_DRAWS, budget_of(task)), starts))
 
 
 def _outgrows(general: Candidate, calibrated: Outcome) -> bool:
@@ -80,7 +81,7 @@ def _preferred(tasks: Mapping[str, Task], outcomes: Mapping[str, Outcome], gener
         )
         return ["Rotation"] * (turned >= NEARLY_ALL * mapped) + ["Homography", general]
     plane = None if verdict.simpler else nearest_plane(tasks[general], candidate)
-    if verdict.simpler or (plane and not has_depth(candidate, plane, OFF_PLANE[general])):
+    if verdict.simpler or (plane and not has_depth(candidate, plane, *OFF_PLANE[general])):
         return ["Homography", general]
     return [general]
 

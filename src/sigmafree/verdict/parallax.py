@@ -26,7 +26,6 @@ PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only n
 # Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
 TRUE_MATCHES = 0.42
 ALIGNED_SHARE, MAX_ALIGNED = 0.025, 12  # Of the inliers, and in all: so few can be mismatches, whatever their priors.
-ROUGH_LENS = 3 * LENS_ERROR  # What a lens leaves that nobody has calibrated.
 CLEAR = 6.0  # Sigmas. A transfer error holds the noise of both images, and passes it once in 10,000.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 
@@ -137,10 +136,10 @@ def share_left_out(candidate: Candidate, squares: Vector, least: float) -> float
     return candidate.mass_of(candidate.inliers & missed) / max(candidate.support, 1e-300)
 
 
-def has_depth(candidate: Candidate, plane: Plane, share: float) -> bool:
-    """As `has_parallax`, but a smooth departure from the plane must be large, for this `share` of the inliers."""
+def has_depth(candidate: Candidate, plane: Plane, share: float, least: float) -> bool:
+    """As `has_parallax`, but a smooth departure from the plane must reach `least` radii in a `share` of inliers."""
     return candidate.size >= 4 and (
-        share_left_out(candidate, plane.squares, ROUGH_LENS) >= share
+        share_left_out(candidate, plane.squares, least) >= share
         or _is_large(candidate, plane, candidate.members)
         or has_points_off(candidate, plane, candidate.vector)
     )
