@@ -14,7 +14,7 @@ from sigmafree.jit.pointers import slot
 
 BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
 # Real matches share errors, such as a lens's, so that no number of them is worth more than this many. Set by AUC.
-INDEPENDENT_ROWS = 120.0
+INDEPENDENT_ROWS = 250.0
 
 
 class Rows(NamedTuple):

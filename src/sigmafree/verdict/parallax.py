@@ -85,7 +85,7 @@ def _are_true_matches(candidate: Candidate, off: Indices, squares: Vector) -> bo
     """Windows and bricks are mismatched along their rows, which looks like depth. But such matches disagree with their
     neighbours, and are a small part of all the mismatches."""
     on, around = (off[squares < (sigmas * candidate.noise.sigma) ** 2] for sigmas in (2.5, 10))
-    belief = candidate.data.masses[on].sum() * candidate.size / (max(len(on), 1) * candidate.support)
+    belief = candidate.data.masses[on].sum() * candidate.size / max(len(on) * candidate.support, 1e-300)
     share = len(on) / len(off)
     if share <= 0.5 and len(on) < min(ALIGNED_SHARE * candidate.size, MAX_ALIGNED):
         return False
