@@ -24,7 +24,7 @@ ENTRIES = 4  # In the sampling table, for a row of average mass.
 # The most that stopping credits a pool, as a multiple of the first pool's chance. A model of high leverage has many
 # optima, and not every clean sample leads to the best.
 CREDIT, HIGH_LEVERAGE_CREDIT = 4.0, 0.5
-GUESSING_CREDIT = 0.1  # A solver that guesses some parameters is near them in about this share of its samples.
+GUESSED_WELL = 0.2  # A solver that guesses some parameters is near them in about this share of its samples.
 
 
 @stage
@@ -88,7 +88,7 @@ def guided_drawing(data: Data, local: bool = False) -> Drawing:
         data.masses, data.geometry.sample_size, curve_order(data) if local else NO_ROWS
     )
     usual = HIGH_LEVERAGE_CREDIT if data.geometry.high_leverage else CREDIT
-    settings[POOLS] = GUESSING_CREDIT if len(data.geometry.spreads) else usual
+    settings[POOLS] = usual * (GUESSED_WELL if len(data.geometry.spreads) else 1.0)
     return Drawing(address_of(draw, interfaces.draw), address_of(chance, interfaces.chance), table, settings)
 
 
