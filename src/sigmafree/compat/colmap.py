@@ -1,6 +1,7 @@
 """Geometric verification of a COLMAP database."""
 
 import os
+import signal
 import sqlite3
 import threading
 from collections import Counter, deque
@@ -70,7 +71,8 @@ def _geometries(pairs: list[Pair], options: dict[str, Any]) -> list[Geometry]:
 
 
 def _end_with_the_parent() -> None:
-    """A worker whose parent was killed would wait for work for ever."""
+    """A worker whose parent was killed would wait for work for ever. Ctrl-C is the parent's to handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch(parent: Any) -> None:
         parent.join()

@@ -115,9 +115,9 @@ class AbsolutePose(Viewing):
             if any(camera.distortion[1:]):
                 raise ValueError(f"estimate={estimate!r} fits one radial term, so camera must have no others")
             camera = Camera(camera.K)
-        solver, spreads = solver_for(gravity, constants, SPEC.kernels.solver), (FOCAL_SPREAD, RADIAL_SPREAD)
+        solver, spreads = solver_for(gravity, constants, SPEC.kernels.solver), (RADIAL_SPREAD, FOCAL_SPREAD)
         spec = SPEC._replace(
-            kernels=with_priors(SPEC.kernels, solver, spreads[: len(estimated)][::-1]),
+            kernels=with_priors(SPEC.kernels, solver, spreads[2 - len(estimated) :]),
             decode=partial(_decode, camera, estimated),
         )
         if estimated:

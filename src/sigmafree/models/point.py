@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sigmafree.camera import Camera
 from sigmafree.camera.poses import as_poses
 from sigmafree.checks import require_length
 from sigmafree.core.problem import Problem
@@ -20,6 +21,7 @@ from sigmafree.solvers.rays import ACROSS, ORIGIN
 from sigmafree.solvers.two_rays import midpoint
 
 UNFIXED = 0.25  # Of its distance. With a larger standard error, the point could be at twice that, or at infinity.
+USUAL_CORNER = 0.5  # From the middle of a photograph, in focal lengths.
 
 
 @inlined
@@ -57,11 +59,11 @@ def _unfixed(point: Vector, covariance: Array, inliers: Array) -> tuple[str, boo
     return "The rays are nearly parallel, so they fix the point's direction but not its distance.", False
 
 
-def _field_of_view(views: Views) -> float:
-    """The radius within which half of an image's pixels lie, on its chart. A wrong match may be anywhere in the image,
-    however close together the right ones are. The principal point shows its size, if it is in pixels."""
-    sizes = [math.hypot(*camera.K[:2, 2]) / camera.focal if camera else 1.0 for camera in views.cameras[:1]]
-    return 0.6 * (sum(sizes) or 0.5)
+def _field_of_view(camera: Camera | None) -> float:
+    """The radius that holds half of an image, on its chart. A wrong match may be anywhere in it, however close together
+    the right ones are. The principal point shows the image's size, unless it is zero."""
+    corner = math.hypot(*camera.K[:2, 2]) / camera.focal if camera else 1.0
+    return 0.55 * (corner or USUAL_CORNER)
 
 
 SPEC = ModelSpec(
@@ -99,7 +101,7 @@ class Point(Model):
     @classmethod
     def pack(cls, x: Array, views: Views) -> Problem:
         chart, sights, origins = sight_table(x, np.arange(len(x)), views)
-        spec = SPEC._replace(unit=views.unit, extent=_field_of_view(views))
+        spec = SPEC._replace(unit=views.unit, extent=_field_of_view(next(iter(views.cameras), None)))
         return Problem(spec, {0: chart, 2: origins, ACROSS: sights})
 
     def residuals(self, x: Any, poses: Any, cameras: Any) -> Array:

@@ -34,14 +34,11 @@ def _indices(values: Array, count: int) -> Indices:
     return values.astype(np.int64)
 
 
-@np.errstate(all="ignore")
 def _radius(chart: Array) -> float:
     """About the median distance from the middle; 1 if there is none."""
-    some = chart[:: len(chart) // 64 + 1] @ (1, 1j)
-    some = some[np.isfinite(some)]
-    middle = len(some) // 2
-    distances = np.sort(np.abs(some - np.sort(some.real)[middle:][:1] - 1j * np.sort(some.imag)[middle:][:1]))
-    return float(distances[middle]) or 1.0 if len(some) else 1.0
+    some = chart[:: len(chart) // 64 + 1]
+    some = some[np.isfinite(some).all(1)]
+    return (len(some) and float(np.median(np.hypot(*(some - np.median(some, axis=0)).T)))) or 1.0
 
 
 @dataclass(frozen=True, eq=False)
