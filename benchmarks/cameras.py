@@ -76,9 +76,11 @@ def two_view(read):
         return "none" if fit.model is None else type(fit.model).__name__ + ", not OK" * (not fit)
 
     for task, cameras in (("relative_pose", ("K1", "K2")), ("relative_pose", ()), ("homography", ())):
-        cases = read(task)
-        kinds, ms = timed(partial(kind, cameras=cameras), cases)
-        alone = timed(partial(fitted, "fundamental"), cases)[1]
+        cases, kinds, ms, alone = read(task), [], 0.0, 0.0
+        for part in np.array_split(np.array(cases), min(len(cases), 20)):  # In turn, so that both meet the same load on the machine.
+            named, taken = timed(partial(kind, cameras=cameras), part)
+            kinds, ms = kinds + named, ms + taken * len(part) / len(cases)
+            alone += timed(partial(fitted, "fundamental"), part)[1] * len(part) / len(cases)
         print(f"{task}, {len(cameras)} cameras: {dict(Counter(kinds))}, {ms:.2f} ms, {ms / alone:.2f} times F's")
 
 

@@ -1,5 +1,6 @@
 """The simplest kind of model that explains two views. One kind is searched in full, and the others start from it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -19,14 +20,15 @@ from sigmafree.models.rotation import Rotation
 from sigmafree.result import Fit, Status
 from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.parallax import LENS_ERROR, has_depth, share_left_out
+from sigmafree.verdict.evidence import largest_square
+from sigmafree.verdict.parallax import CLEAR, LENS_ERROR, has_depth, share_left_out
 
 # If parallax is not plain: the share of the inliers that must leave a plane, and by how many radii. A fundamental
 # matrix needs more, as it bends to mismatches and to lenses that nobody has calibrated. Set on real pairs.
 OFF_PLANE = {"RelativePose": (0.02, 0.01), "Fundamental": (0.05, 0.03)}
-MISCALIBRATED = 0.5  # The share of a fundamental matrix's inliers that a pose must miss, for its cameras to be wrong.
+# The cameras are wrong if their pose misses this share of a fundamental matrix's inliers, or is this much noisier.
+MISSED, NOISIER = 0.5, 3.0
 NOTHING = Outcome(None, Verdict(Status.NO_MODEL))
-FEW_DRAWS = 8  # A kind that starts from the first one's inliers needs hardly any.
 
 
 def _starts(task: Task, data: Data, leader: Candidate) -> tuple[list[Vector], bool]:
@@ -54,7 +56,11 @@ def _following(task: Task, first: Outcome) -> Outcome:
     starts, contends = _starts(task, data, leader)
     if not contends:  # It is only refined, for its support.
         task = task._replace(options=task.options._replace(max_iterations=0))
-    return conclude(task, data, search(task, data, min(FEW_DRAWS, budget_of(task)), starts))
+    found = search(task, data, 0 if starts else min(PLANE_DRAWS, budget_of(task)), starts)
+    effort = first.found or found
+    return conclude(
+        task, data, found._replace(iterations=effort.iterations + found.iterations, stopped_by=effort.stopped_by)
+    )
 
 
 def _outgrows(general: Candidate, calibrated: Outcome) -> bool:
@@ -63,8 +69,12 @@ def _outgrows(general: Candidate, calibrated: Outcome) -> bool:
         return True
     if pose.data.source is not general.data.source:
         return pose.size * 2 < general.size
-    squares = pose.data.squares(pose.vector) * (pose.data.frame.unit / general.data.frame.unit) ** 2
-    return share_left_out(general, squares, LENS_ERROR) > MISCALIBRATED
+    scale = pose.data.frame.unit / general.data.frame.unit
+    # From few rows the noise may be far larger; and no calibration is perfect.
+    noise = general.noise.sigma * math.sqrt(largest_square(general)) / general.core_cut
+    if pose.noise.sigma * scale > max(NOISIER * noise, LENS_ERROR / CLEAR * general.data.frame.extent):
+        return True
+    return share_left_out(general, pose.data.squares(pose.vector) * scale**2, LENS_ERROR) > MISSED
 
 
 def _preferred(tasks: Mapping[str, Task], outcomes: Mapping[str, Outcome], general: str) -> list[str]:
