@@ -77,7 +77,9 @@ def two_view(read):
 
     for task, cameras in (("relative_pose", ("K1", "K2")), ("relative_pose", ()), ("homography", ())):
         cases, kinds, ms, alone = read(task), [], 0.0, 0.0
-        for part in np.array_split(np.array(cases), min(len(cases), 20)):  # In turn, so that both meet the same load on the machine.
+        for part in np.array_split(
+            np.array(cases), min(len(cases), 20)
+        ):  # In turn, so that both meet the same load on the machine.
             named, taken = timed(partial(kind, cameras=cameras), part)
             kinds, ms = kinds + named, ms + taken * len(part) / len(cases)
             alone += timed(partial(fitted, "fundamental"), part)[1] * len(part) / len(cases)
