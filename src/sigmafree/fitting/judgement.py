@@ -4,11 +4,13 @@ from typing import Any, NamedTuple
 
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
+from sigmafree.engine.least_squares import rough_covariance
 from sigmafree.fitting.planes import exact_submodel
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.result import Status
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.evidence import largest_square
 from sigmafree.verdict.flats import flat_rows
 
 FEW_TO_TEST = 16
@@ -30,6 +32,7 @@ class Verdict(NamedTuple):
     reason: str = ""
     simpler: Any = None  # What the data do determine.
     alternative: Any = None  # A second model that fits as well.
+    loose: bool = False  # Whether the standard errors show what is wrong.
 
 
 def _lacks_parallax(data: Data, matrix: Array) -> Verdict:
@@ -48,6 +51,12 @@ def judge(answer: Answer) -> Verdict:
         cause = "The scene is planar, and two poses fit it" if answer.planar else "Two poses fit the matches"
         alternative = data.spec.decode(answer.tied, data.frame)
         return Verdict(Status.DEGENERATE, f"{cause} equally well: `model` and `alternative`.", alternative=alternative)
+    if data.spec.unfixed is not None:
+        best = answer.candidate
+        covariance = rough_covariance(data.geometry, best.rows, best.vector, best.loss)
+        covariance *= largest_square(best) / best.core_cut**2  # From few rows, the noise may be far larger.
+        if doubt := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):
+            return Verdict(Status.OK if doubt[1] else Status.DEGENERATE, doubt[0], loose=True)
     return Verdict()
 
 

@@ -5,21 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.camera.charts import chart_of, ray_of
 from sigmafree.core.rows import subset
 from sigmafree.data.neighbours import FEW, neighbour_graph
+from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Vector
 from sigmafree.jit.lanes import WIDTH
+from sigmafree.solvers.rays import CURVED
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import MIN_SCRAMBLED, significance
 from sigmafree.verdict.noise import noise_of
 
 # Noise is up to four times as wide one way as the other, and epipolar lines will lie along that way.
 LOPSIDED = 5.2
+# But no noise reaches this far, in radii of the data. There it is enough to be well beyond noise that is round.
+BEYOND_NOISE, ROUND = 0.1, 2.5
 LENS_ERROR = 1 / 300  # In radii of the data: about what a usual lens leaves of its distortion.
 SHARED = 0.1  # Of the inliers. With the last, it best told real pairs with depth from those without.
 PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
 # Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
 TRUE_MATCHES = 0.42
+ALIGNED_SHARE, MAX_ALIGNED = 0.025, 12  # Of the inliers, and in all: so few can be mismatches, whatever their priors.
+CLEAR = 6.0  # Sigmas. A transfer error holds the noise of both images, and passes it once in 10,000.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 
 
@@ -29,9 +36,16 @@ class Plane(NamedTuple):
     noise: float  # What the epipolar residuals lead one to expect of it.
 
 
+def is_curved(data: Data) -> bool:
+    return bool(data.geometry.constants[CURVED])
+
+
 @np.errstate(all="ignore")
-def _feet(plane: Plane, values: Array) -> Array:
+def _feet(data: Data, plane: Plane, values: Array) -> Array:
     """Where the plane puts the matches in the second image, as complex numbers."""
+    if is_curved(data):
+        u, v, w = plane.H @ ray_of(values[0], values[1], True)
+        return chart_of(u, v, w, True) @ (1, 1j)
     u, v, w = plane.H[:, :2] @ values[:2] + plane.H[:, 2:]
     return (u + 1j * v) / w
 
@@ -40,7 +54,8 @@ def _is_large(candidate: Candidate, plane: Plane, members: Indices) -> bool:
     """Whether a quarter of the inliers lie further along their epipolar lines than lopsided noise would put them."""
     rank, masses = len(members) * 3 // 4, candidate.data.masses[members]
     across = max(2 * np.partition(candidate.squares[members], rank)[rank], plane.noise**2)
-    limit = (LOPSIDED * (1 + 4 / candidate.noise.freedom)) ** 2 * across
+    across *= (1 + 4 / candidate.noise.freedom) ** 2
+    limit = min(LOPSIDED**2 * across, max(ROUND**2 * across, (BEYOND_NOISE * candidate.data.frame.extent) ** 2))
     beyond = plane.squares[members] * candidate.rows.precisions[members] > limit
     return bool(np.count_nonzero(beyond) > 2 and masses @ beyond > masses.sum() / 4)
 
@@ -52,16 +67,16 @@ def _is_shared(candidate: Candidate, plane: Plane, members: Indices) -> bool:
         return False
     inliers = candidate.data.subset(members)
     values, graph = inliers.rows.values[:, : len(members)], neighbour_graph(inliers, np.arange(2), 0, FEW, 1.0)
-    offsets = values[2] + 1j * values[3] - _feet(plane, values)
+    offsets = values[2] + 1j * values[3] - _feet(inliers, plane, values)
     with np.errstate(all="ignore"):
         followed = np.median((offsets[graph] / offsets[:, None]).real, axis=1) > 0.5
     return bool(np.count_nonzero(followed & (np.abs(offsets) > least)) >= max(SHARED * len(members), FEW))
 
 
 @np.errstate(all="ignore")
-def _turned(values: Array, plane: Plane, angles: Array | float) -> Array:
+def _turned(data: Data, values: Array, plane: Plane, angles: Array | float) -> Array:
     """Matches that leave the plane by as much as these, in other directions."""
-    foot = _feet(plane, values)
+    foot = _feet(data, plane, values)
     moved = foot + (values[2] + 1j * values[3] - foot) * np.exp(1j * angles)
     return np.vstack((values[:2], moved.real, moved.imag, values[4:]))
 
@@ -70,8 +85,11 @@ def _are_true_matches(candidate: Candidate, off: Indices, squares: Vector) -> bo
     """Windows and bricks are mismatched along their rows, which looks like depth. But such matches disagree with their
     neighbours, and are a small part of all the mismatches."""
     on, around = (off[squares < (sigmas * candidate.noise.sigma) ** 2] for sigmas in (2.5, 10))
-    belief = candidate.data.masses[on].sum() * candidate.size / (max(len(on), 1) * candidate.support)
-    return bool((belief + len(on) / len(off)) * len(on) > TRUE_MATCHES * len(around))
+    belief = candidate.data.masses[on].sum() * candidate.size / max(len(on) * candidate.support, 1e-300)
+    share = len(on) / len(off)
+    if share <= 0.5 and len(on) < min(ALIGNED_SHARE * candidate.size, MAX_ALIGNED):
+        return False
+    return bool((belief + share) * len(on) > TRUE_MATCHES * len(around))
 
 
 def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
@@ -88,11 +106,11 @@ def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
             break
         count = -(-max(len(off), MIN_SCRAMBLED) // WIDTH) * WIDTH
         anyhow = _turned(
-            data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
+            data, data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
         )
         if significance(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
             # Whole pixels line up as well one way as at a right angle to it.
-            across = _turned(subset(data.rows, off).values, plane, math.pi / 2)
+            across = _turned(data, subset(data.rows, off).values, plane, math.pi / 2)
             if significance(data, vector, across, off, 2).log_nfa < 0 and _are_true_matches(
                 candidate, off, data.squares(vector)[off]
             ):
@@ -108,4 +126,20 @@ def has_parallax(candidate: Candidate, plane: Plane) -> bool:
         _is_large(candidate, plane, members)
         or has_points_off(candidate, plane, candidate.vector)
         or _is_shared(candidate, plane, members)
+    )
+
+
+def share_left_out(candidate: Candidate, squares: Vector, least: float) -> float:
+    """Of its inliers, by their priors: those that a simpler model misses by more than noise and `least` radii."""
+    data = candidate.data
+    missed = ~(squares < max(CLEAR * candidate.noise.sigma, least * data.frame.extent) ** 2)
+    return candidate.mass_of(candidate.inliers & missed) / max(candidate.support, 1e-300)
+
+
+def has_depth(candidate: Candidate, plane: Plane, share: float, least: float) -> bool:
+    """As `has_parallax`, but a smooth departure from the plane must reach `least` radii in a `share` of inliers."""
+    return candidate.size >= 4 and (
+        share_left_out(candidate, plane.squares, least) >= share
+        or _is_large(candidate, plane, candidate.members)
+        or has_points_off(candidate, plane, candidate.vector)
     )
