@@ -258,7 +258,9 @@ def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any,
             columns.append(array if place >= inputs and isinstance(array, list) else as_real(array, "problems"))
         else:
             columns.append([array] * count)
-    stacked = {name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name))[:2] == (count, rows)}
+    stacked = {
+        name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name))[:2] == (count, rows)
+    }
     own = [{name: values[k] for name, values in stacked.items()} for k in range(count)]
     return list(zip(*columns, own, strict=True)), {name: options[name] for name in options.keys() - stacked.keys()}
 

@@ -30,7 +30,7 @@ def align(
     from sigmafree.io.moved import check_moved, write_moved
     from sigmafree.plot import check_format, save_plot
 
-    check_outputs([path for path in (output, plot) if path], [first, second, *[Path(camera or first)]])
+    check_outputs([path for path in (output, plot) if path], [first, second, Path(camera or first)])
     if plot:
         check_format(plot)
     with working("Aligning"):
@@ -41,7 +41,7 @@ def align(
         a, b = (from_table(table, "plane", Asked(options.names_in(columns))) for table in tables)
         fit, notes = sigmafree.align(a.arrays[0], b.arrays[0], seed=seed, verdict=verdict), a.notes + b.notes
         if output and fit:
-            write_moved(tables[0], a.columns, fit.model, output)
+            notes += write_moved(tables[0], a.columns, fit.model, output)
         elif output:
             notes.append(f"{output} was not written, as the motion is not known")
         if plot:

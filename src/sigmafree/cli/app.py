@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from sigmafree import __version__
+from sigmafree.cli.align import align
 from sigmafree.cli.calibrate import calibrate
 from sigmafree.cli.demo import demo
 from sigmafree.cli.fit import fit
@@ -35,5 +36,5 @@ def _root(
     """
 
 
-for command in (fit, match, verify, calibrate, train, demo, warmup):
+for command in (fit, match, align, verify, calibrate, train, demo, warmup):
     app.command()(command)

@@ -94,6 +94,7 @@ def match(
     estimate: options.Estimate = None,
     gravity: options.Gravity = None,
     every: options.All = False,
+    max_models: options.MaxModels = None,
     as_json: options.Json = False,
     aligned: Annotated[Path | None, Option(metavar="FILE", help="Save A, warped into the frame of B.")] = None,
     matches: Annotated[Path | None, Option(metavar="FILE", help="Save the matches and their labels as CSV.")] = None,

@@ -1,7 +1,7 @@
 """The options that `fit` and `match` share, and the library's keywords that they stand for."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +14,8 @@ SAMPLERS = {"guided": "Guided", "uniform": "Uniform", "prosac": "Prosac", "learn
 AS_GIVEN = "seed", "max_iterations", "confidence", "time_limit", "min_inliers", "max_angle", "verdict", "solver"
 
 All = Annotated[bool, Option("--all", help="Find every structure, not only the best.")]
+MaxModels = Annotated[int | None, Option(metavar="N", min=1, help="With --all, the most structures to list.")]
+Connected = Annotated[bool, Option("--connected", help="With --all, list the separate pieces of each.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one line of JSON.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Save a picture of the fit (png, jpg, pdf or svg).")]
 Cameras = Annotated[
@@ -54,7 +56,7 @@ def numbers_in(text: str, option: str) -> list[float]:
         raise ValueError(f"{option} takes numbers with commas between them, not {text!r}") from None
 
 
-def _camera(text: str) -> Any:
+def camera_from(text: str) -> Any:
     from sigmafree.camera import as_camera
     from sigmafree.io import read_table
     from sigmafree.io.table import blaming
@@ -78,7 +80,7 @@ def cameras_for(name: str, given: list[str] | None) -> list[Any]:
         raise ValueError(f"{name} needs --camera: FX,FY,CX,CY, or a file with the matrix K")
     if len(given) > needed:
         raise ValueError(f"{name} takes {('no', 'one', 'at most two')[needed]} --camera")
-    return ([_camera(text) for text in given] * 2)[:needed]
+    return ([camera_from(text) for text in given] * 2)[:needed]
 
 
 def check_own_options(name: str, given: Mapping[str, Any]) -> None:
@@ -129,6 +131,10 @@ def library_options(given: Mapping[str, Any]) -> dict[str, Any]:
     """From a command's parameters, by name."""
     options = {name: given[name] for name in AS_GIVEN if given.get(name) is not None}
     options |= {name: numbers_in(given[name], f"--{name}") for name in ("direction", "radius") if given.get(name)}
+    if several := {name: given[name] for name in ("max_models", "connected") if given.get(name) not in (None, False)}:
+        if not given["every"]:
+            raise ValueError(f"--{min(several).replace('_', '-')} needs --all")
+        options |= several
     if given.get("estimate"):
         options["estimate"] = given["estimate"].lower().replace("-", "_")
     if verticals := [numbers_in(text, "--gravity") for text in given.get("gravity") or ()]:
@@ -137,7 +143,9 @@ def library_options(given: Mapping[str, Any]) -> dict[str, Any]:
     return options | _score(given["score"], given["threshold"])
 
 
-def solve(name: str, arrays: list[Any], every: bool, options: Mapping[str, Any]) -> list[Any]:
+def solve(
+    name: str, arrays: list[Any], every: bool, options: Mapping[str, Any], others: Sequence[str] = ()
+) -> list[Any]:
     """The fits: one whatever its verdict, or with `every` all the structures, which may be none."""
     import sigmafree
 
@@ -145,7 +153,9 @@ def solve(name: str, arrays: list[Any], every: bool, options: Mapping[str, Any])
     learnt_for = getattr(options.get("score"), "model", None)
     if learnt_for and learnt_for != model.__name__:  # Its distances may be in other units.
         raise ValueError(f"--score was calibrated for a {learnt_for}, not for a {model.__name__}")
-    return sigmafree.find_all(model, *arrays, **options) if every else [sigmafree.fit(model, *arrays, **options)]
+    if every:
+        return sigmafree.find_all([model, *map(class_of, others)] if others else model, *arrays, **options)
+    return [sigmafree.fit(model, *arrays, **options)]
 
 
 def labels_of(fits: list[Any], rows: int) -> Any:

@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
     simpler: Any = None  # What the data do determine.
     alternative: Any = None  # A second model that fits as well.
     loose: bool = False  # Whether the standard errors show what is wrong.
+    held: tuple[str, ...] = ()  # The constraints on whose bounds the model rests.
 
 
 def _lacks_parallax(data: Data, matrix: Array) -> Verdict:

@@ -9,6 +9,7 @@ import numpy as np
 from sigmafree.data.working_set import MAX_ROWS
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.all_rows import all_precisions, refined_on_all_rows
+from sigmafree.fitting.bounds import bounded
 from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.task import Task
@@ -34,8 +35,11 @@ def refuse(task: Task, verdict: Verdict, found: SearchResult | None) -> Fit[Any]
     return Fit.empty(verdict.status, verdict.reason, task.problem.length, simpler=verdict.simpler, **_effort(found))
 
 
-def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResult | None, table: Matrix | None = None) -> Fit[Any]:
+def report(
+    task: Task, candidate: Candidate, verdict: Verdict, found: SearchResult | None, table: Matrix | None = None
+) -> Fit[Any]:
     """`table` holds all the rows in the candidate's frame, if they are packed already."""
+    verdict = bounded(candidate, verdict) if task.options.verdict and task.refines else verdict
     problem, frame, noise = task.problem, candidate.data.frame, candidate.noise
     table = problem.table(frame=frame) if table is None else table
     precisions = all_precisions(task, candidate, table)
@@ -62,7 +66,7 @@ def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResu
         threshold,
         NoiseLaw(noise.odds, predictive_tails(noise), noise.scale / noise.sigma, candidate.data.geometry.dim),
         scales,
-        Uncertainty(candidate) if verdict.status is Status.OK or verdict.loose else None,
+        Uncertainty(candidate, held=verdict.held) if verdict.status is Status.OK or verdict.loose else None,
         verdict.simpler,
         verdict.alternative,
         **_effort(found),

@@ -45,7 +45,9 @@ def find_structures(tasks: Sequence[Task], most: int, connected: bool) -> list[F
     survey = survey_of(tasks, connected=connected) if all(map(may_be_scan, tasks)) else None
     tasks = [one_of_many(task) for task in tasks]
     if survey is None:
-        found = [each for each in shared_out(peel(tasks, most, np.ones(tasks[0].problem.length, bool))) if each.fit.n_inliers]
+        found = [
+            each for each in shared_out(peel(tasks, most, np.ones(tasks[0].problem.length, bool))) if each.fit.n_inliers
+        ]
         if found and len(tasks) == 1 and tasks[0].adapts and tasks[0].problem.spec.coherent is not None:
             found = kept_apart(found)
         fits = _by_distance(found, connected)

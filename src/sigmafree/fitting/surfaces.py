@@ -14,7 +14,7 @@ from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.options import DEFAULT_SAMPLER
-from sigmafree.fitting.pipeline import Outcome, result_of
+from sigmafree.fitting.pipeline import Outcome
 from sigmafree.fitting.report import covering, report
 from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task, gather
@@ -23,7 +23,6 @@ from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Sphere
 from sigmafree.result import Fit
-from sigmafree.scans.patches import WIDE
 from sigmafree.scans.scan import CHUNK, GLANCE, Scan, scan_of
 from sigmafree.scans.segment import MIN_POINTS, Segment
 

@@ -10,7 +10,8 @@ import numpy as np
 from sigmafree.data.working_set import Data
 from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
-from sigmafree.fitting.pipeline import Outcome, conclude, fit_one, result_of, solve
+from sigmafree.fitting.largest import fit_one
+from sigmafree.fitting.pipeline import Outcome, conclude, result_of, solve
 from sigmafree.fitting.planes import PLANE_DRAWS, WITNESSES, nearest_plane
 from sigmafree.fitting.search import budget_of, probe, search
 from sigmafree.fitting.task import Task, centred_on

@@ -19,6 +19,8 @@ MAX_UNPACKED_BYTES = 2**34
 class Fields(Table):
     """A table of arrays. One with several values a row gives the columns name[0], name[1] ..."""
 
+    changeable = True
+
     def __init__(self, path: Path, fields: Mapping[str, NDArray[Any]], length: int) -> None:
         self.source, self.length = str(path), length
         check_width(sum(math.prod(array.shape[1:]) for array in fields.values()))
@@ -33,6 +35,10 @@ class Fields(Table):
         if wrong := sorted(set(columns) - set(self.numeric)):
             raise ValueError(f"column {self.listing(wrong)} does not hold real numbers")
         return np.array([self.columns[k] for k in columns]).T
+
+    def change(self, columns: Sequence[int], values: NDArray[Any]) -> None:
+        for column, line in zip(columns, values.T, strict=True):
+            self.columns[column][:] = line  # Each is a view of the records.
 
 
 def fields_of(records: NDArray[Any]) -> dict[str, NDArray[Any]]:

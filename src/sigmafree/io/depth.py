@@ -10,9 +10,7 @@ from sigmafree.camera import as_camera
 from sigmafree.checks import as_real
 from sigmafree.io import DEPTH_IMAGES
 from sigmafree.io.arrays import Fields, read_array
-from sigmafree.io.images import read_image
-
-encoded = None
+from sigmafree.io.images import encoded, read_image
 from sigmafree.io.table import Labels, Mask
 
 
@@ -34,7 +32,7 @@ def depth_to_points(depth: ArrayLike, camera: Any) -> NDArray[np.float64]:
 class Depth(Fields):
     """Rows that are left out are written as no reading, and labels as an image."""
 
-    cloud = True
+    cloud, changeable = True, False
 
     def __init__(self, path: Path, camera: Any) -> None:
         if camera is None:

@@ -54,10 +54,14 @@ def check_image_format(path: Path, like: NDArray[Any]) -> None:
         raise ValueError(f"{path}: an image of {like.dtype} needs one of {', '.join(deep)}")
 
 
-def write_image(path: Path, image: NDArray[Any]) -> None:
+def encoded(image: NDArray[Any], suffix: str) -> bytes:
     cv2 = require("cv2", "images")
-    done, data = cv2.imencode(path.suffix, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
+    done, data = cv2.imencode(suffix, image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
     if not done:
-        raise ValueError(f"{path}: the image cannot be stored in this format")
+        raise ValueError(f"the image cannot be stored as {suffix}")
+    return data.tobytes()
+
+
+def write_image(path: Path, image: NDArray[Any]) -> None:
     with replacing(path) as stream:
-        stream.write(data.tobytes())
+        stream.write(encoded(image, path.suffix))

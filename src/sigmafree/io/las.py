@@ -58,7 +58,7 @@ def _outside(records: NDArray[Any], header: Any) -> int:
 
 
 class Las(Table):
-    cloud, suffixes = True, (".las", ".laz")
+    cloud, changeable, suffixes = True, True, (".las", ".laz")
 
     def __init__(self, path: Path) -> None:
         laspy, size = require("laspy", "files"), path.stat().st_size
@@ -88,6 +88,18 @@ class Las(Table):
 
     def _numbers(self, columns: Sequence[int]) -> NDArray[Any]:
         return np.array([self._column(*self.columns[k]) for k in columns]).T
+
+    def change(self, columns: Sequence[int], values: NDArray[Any]) -> None:
+        header = self.file.header
+        for column, line in zip(columns, values.T, strict=True):
+            if column < 3:  # The integers count from an offset, which must stay near the points.
+                header.offsets[column] = np.round(np.median(line))
+                self.file.points.array["XYZ"[column]] = np.round(
+                    (line - header.offsets[column]) / header.scales[column]
+                )
+            else:
+                self.file[self.columns[column][0]] = line
+        header.vlrs = [record for record in header.vlrs if record.user_id != "LASF_Projection"]  # It no longer holds.
 
     def _write(self, stream: BinaryIO, suffix: str, rows: Mask, labels: Labels | None) -> None:
         laspy, header = require("laspy", "files"), copy.deepcopy(self.file.header)

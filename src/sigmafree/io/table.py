@@ -51,6 +51,7 @@ class Table(ABC):
     names: list[str]  # Columns without a name go by their number, from 1.
     numeric: list[int]  # The columns that may be chosen by default.
     named = True
+    changeable = False  # Whether it has `change`.
     cloud = False  # Whether the columns besides x, y and z are attributes, never coordinates.
     suffixes: tuple[str, ...] = ()  # What an output's name must end in. Text takes any that no other format has.
     notes: Sequence[str] = ()  # What reading left out.
@@ -61,6 +62,10 @@ class Table(ABC):
     @abstractmethod
     def _write(self, stream: BinaryIO, suffix: str, rows: Mask, labels: Labels | None) -> None:
         """The chosen rows. With `labels`, all are chosen, and there is one more column."""
+
+    def change(self, columns: Sequence[int], values: NDArray[Any]) -> None:
+        """Give some columns of numbers new values, for the rows that are written afterwards."""
+        raise NotImplementedError
 
     def numbers(self, columns: Sequence[int]) -> NDArray[Any]:
         """An array with these columns. Missing values are NaN."""

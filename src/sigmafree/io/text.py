@@ -1,6 +1,7 @@
 """CSV, TSV and tables spaced out, XYZ among them. Rows are written back as they were typed."""
 
 import csv
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -63,6 +64,8 @@ def _records(lines: list[str]) -> list[str]:
 
 
 class Text(Grid):
+    changeable = True
+
     @staticmethod
     def check_size(size: int) -> None:
         if size > MAX_TEXT_BYTES:
@@ -135,6 +138,15 @@ class Text(Grid):
             numbered = zip(self.line_numbers[block], self.lines[block], strict=True)
             values[block] = [self._carefully(number, line, columns) for number, line in numbered]
         return values
+
+    def change(self, columns: Sequence[int], values: NDArray[Any]) -> None:
+        separator = " " if self.separator == SPACES else self.separator
+        for index in np.flatnonzero(np.isfinite(values).all(1)).tolist():
+            cells = _split(self.lines[index], self.separator)
+            for column, value in zip(columns, values[index].tolist(), strict=True):
+                cells[column] = f"{value:.12g}".replace(".", self.notation.mark or ".")
+            csv.writer(line := io.StringIO(), delimiter=separator, lineterminator="").writerow(cells)
+            self.lines[index] = line.getvalue()
 
     def _extended(self, line: str, cell: object) -> str:
         if self.separator == SPACES:

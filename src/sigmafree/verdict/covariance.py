@@ -12,6 +12,7 @@ from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
 from sigmafree.verdict.candidate import Candidate
 
+BOUNDED = {"direction": ("direction", "normal"), "radius": ("radius", "axes", "major_radius")}
 MAX_LEVERAGE = 0.9
 MIN_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust one can vanish by luck.
 NUDGE = 1e-6  # In the normalised frame, where parameters are near 1.
@@ -49,16 +50,29 @@ class Uncertainty:
 
     _candidate: Candidate | None = None
 
-    def __init__(self, candidate: Candidate | None, matrix: Matrix | None = None) -> None:
-        self._candidate, self._matrix = candidate, matrix
+    def __init__(self, candidate: Candidate | None, matrix: Matrix | None = None, held: tuple[str, ...] = ()) -> None:
+        """What is `held` by a constraint was not measured, and gets NaN."""
+        self._candidate, self._matrix, self._held = candidate, matrix, held
 
     def matrix(self) -> Matrix | None:
         if (candidate := self._candidate) is not None:
             self._matrix, self._candidate = _covariance(candidate), None
+            if self._held and self._matrix is not None:
+                unknown = _held_by(candidate, self._held)
+                self._matrix[unknown], self._matrix[:, unknown] = np.nan, np.nan
         return self._matrix
 
     def __getstate__(self) -> dict[str, object]:
         return {"_matrix": self.matrix()}
+
+
+def _held_by(candidate: Candidate, constraints: tuple[str, ...]) -> Array:
+    """Which of the public parameters the constraints of these names bound."""
+    model = candidate.data.spec.decode(candidate.vector, candidate.data.frame)
+    fields = {name for constraint in constraints for name in BOUNDED[constraint]}
+    return np.concatenate(
+        [np.full(np.size(value), name in fields) for name, value in model.offsets_from(model).items()]
+    )
 
 
 def _slopes(candidate: Candidate) -> Array:
