@@ -42,3 +42,19 @@ def test_nothing_admissible_is_no_model(wall_and_floor):
 def test_an_error_in_the_predicate_reaches_the_caller(wall_and_floor):
     with pytest.raises(ZeroDivisionError):
         sf.fit_plane(wall_and_floor, accept=lambda _: 1 / 0)
+
+
+def test_what_rests_on_a_bound_is_not_reported_as_measured(rng):
+    angles = rng.uniform(0, 1, 300)
+    arc = rng.normal(20 * np.c_[np.cos(angles), np.sin(angles)], 0.1)
+    free, sought, known = (sf.fit_circle(arc, radius=radius) for radius in ((10, 30), (10, 18), (18.5, 18.6)))
+    assert (free.status, sought.status, known.status) == (sf.OK, sf.DEGENERATE, sf.OK)
+    assert not free.reason
+    assert np.isfinite(free.standard_errors["radius"])
+    for fit in sought, known:
+        assert "bound" in fit.reason
+        assert np.isnan(fit.standard_errors["radius"])
+        assert np.isfinite(fit.standard_errors["center"]).all()
+    level = sf.fit_line(np.c_[angles, rng.normal(0.02 * angles, 0.005)], direction=[1, 0], max_angle=0.5)
+    assert level
+    assert np.isnan(level.standard_errors["direction"]).all()

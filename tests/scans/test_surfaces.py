@@ -125,3 +125,10 @@ def test_rows_that_are_missing_or_repeated_change_little(spoil):
     fits = sf.find_all(sf.Plane, np.r_[points, np.full((9000, 3), spoil)])
     assert fits[0].n_inliers == pytest.approx(sf.fit_plane(points).n_inliers, rel=0.03)
     assert not any(fit.inliers[len(points) :].any() for fit in fits)
+
+
+@pytest.mark.parametrize("gap", [0.01, 0.02, 0.04, 0.08])
+def test_close_sheets_stay_apart_however_dense(rng, gap):
+    points = np.concatenate([sheet(rng, 6000, [0, 0, z], [1, 1, z], 0.0005) for z in (0, gap, 2 * gap)])
+    assert [fit.n_inliers for fit in sf.find_all(sf.Plane, points)] == pytest.approx([6000] * 3, rel=0.02)
+    assert sf.fit_plane(points).n_inliers == pytest.approx(6000, rel=0.02)

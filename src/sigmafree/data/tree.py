@@ -84,9 +84,10 @@ def _build(values: Matrix, n: int) -> tuple[Matrix, Indices, Indices, Vector, Te
         rows, middle = order[first * WIDTH : stop * WIDTH], (first + stop) // 2
         axis = _bound(values, rows, box)
         if middle > first:
-            line, rate = values[axis], 2.0**38 / (box[HIGH, axis] - box[LOW, axis] + 1e-280)
-            for i in range(len(rows)):
-                rows[i] += int((line[np.uint64(rows[i])] - box[LOW, axis]) * rate) * TAGS
+            line = values[axis]
+            for i in range(len(rows)):  # Keys that sort as the floats do, with the row in their last bits.
+                word = float_bits(line[np.uint64(rows[i])])
+                rows[i] += (word ^ ((word >> 63) & 0x7FFF_FFFF_FFFF_FFFF)) & -TAGS
             _partition(rows, (middle - first) * WIDTH)
             for i in range(len(rows)):
                 rows[i] &= TAGS - 1

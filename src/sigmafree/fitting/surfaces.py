@@ -11,20 +11,24 @@ from sigmafree.core.problem import Problem
 from sigmafree.core.rows import at_most
 from sigmafree.core.spec import Frame
 from sigmafree.data.working_set import MAX_ROWS, Data
+from sigmafree.fitting.challengers import TIGHTER
+from sigmafree.fitting.comparison import NEARLY_ALL, assess
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.options import DEFAULT_SAMPLER
+from sigmafree.fitting.peeling import MAX_STRUCTURES, one_of_many, peel
 from sigmafree.fitting.pipeline import Outcome
 from sigmafree.fitting.report import covering, report
 from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task, gather
-from sigmafree.jit.arrays import Array, Indices, Matrix, Vector
+from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
 from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Sphere
 from sigmafree.result import Fit
 from sigmafree.scans.scan import CHUNK, GLANCE, Scan, scan_of
 from sigmafree.scans.segment import MIN_POINTS, Segment
+from sigmafree.verdict.resolution import EXACT
 
 MIN_ROWS = 4096  # With fewer, a room's walls hold a few patches each.
 POLISHED, DRAWS = 2048, 64  # Rows that show a surface's noise. The last refinement sees them all.
@@ -76,15 +80,14 @@ def _suits(vector: Vector, segment: Segment, data: Data) -> bool:
     return bool(data.squares(vector).mean() < 4 * data.squares(segment.vector).mean() + data.frame.resolution**2)
 
 
-def _own_fit(task: Task, data: Data, segment: Segment) -> Fit[Any] | None:
-    """To the segment's rows alone. None if no model within the caller's constraints suits them."""
-    found = search(task, data, min(DRAWS, budget_of(task)), [segment.vector])
-    candidate = candidate_of(task, data, found)
-    if candidate is None or not _suits(candidate.vector, segment, data):
-        if not allows(data, segment.vector):
-            return None
-        candidate = polished(task, data, segment.vector, segment.noise, wide=True)
-    return report(task, candidate, Verdict(), found._replace(stopped_by="confidence"))
+def _sheets(task: Task, segment: Segment, inliers: Mask, unit: float) -> list[Fit[Any]]:
+    """Thin surfaces that lie closer than their points do, and so passed for one noisy one. A depth camera's layers are
+    exact, and are not."""
+    found = peel(
+        [one_of_many(task)], MAX_STRUCTURES, inliers, lambda fit: EXACT < fit.sigma / unit < segment.noise / TIGHTER
+    )
+    whole = sum(each.fit.n_inliers for each in found) > NEARLY_ALL * np.count_nonzero(inliers)
+    return sorted((each.fit for each in found if whole), key=lambda fit: -fit.n_inliers)
 
 
 def _among_all(fit: Fit[Any], problem: Problem, survey: Survey, rows: Indices) -> Fit[Any]:
@@ -97,20 +100,27 @@ def _among_all(fit: Fit[Any], problem: Problem, survey: Survey, rows: Indices) -
     return replace(fit, residuals=residuals, _scales=scales)
 
 
-def _surface_fit(task: Task, survey: Survey, index: int, known: Outcome | None) -> Fit[Any] | None:
+def _fits_to(task: Task, survey: Survey, index: int, known: Outcome | None) -> list[Fit[Any]]:
+    """Usually one. None if its rows do not determine it, or no model within the caller's constraints suits them."""
     inliers, segment = survey.labels == index, survey.scan.segments[index]
     rows, task = np.flatnonzero(inliers), task._replace(options=task.options._replace(min_inliers=None))
-    if (
-        known
-        and known.candidate
-        and _suits(known.candidate.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame))
-    ):
-        return covering(report(task, known.candidate, known.verdict, known.found, survey.table), inliers)
+    if known and (best := known.candidate) and not (segment.is_smooth and TIGHTER * best.noise.sigma < segment.noise):
+        if _suits(best.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame)):
+            return [covering(report(task, best, known.verdict, known.found, survey.table), inliers)]
     own = task._replace(problem=task.problem.subset(rows))
-    data = gather(own, POLISHED, survey.frame)
-    if data.length < MIN_POINTS or (fit := _own_fit(own, data, segment)) is None:
-        return None
-    return covering(_among_all(fit, task.problem, survey, rows), inliers, fit)
+    if (data := gather(own, POLISHED, survey.frame)).length < MIN_POINTS:
+        return []
+    found = search(own, data, min(DRAWS, budget_of(task)), [segment.vector])._replace(stopped_by="confidence")
+    best = candidate_of(own, data, found)
+    tight = best is not None and segment.is_smooth and TIGHTER * best.noise.sigma < segment.noise
+    if tight and (sheets := _sheets(task, segment, inliers, survey.frame.unit)):
+        return sheets
+    if best is None or tight or not _suits(best.vector, segment, data):
+        best = polished(own, data, segment.vector, segment.noise, wide=True) if allows(data, segment.vector) else None
+    if best is None or assess(own, best).flat:
+        return []
+    fit = report(own, best, Verdict(), found)
+    return [covering(_among_all(fit, task.problem, survey, rows), inliers, fit)]
 
 
 def surface_fits(survey: Survey, known: Outcome | None = None) -> Iterator[Fit[Any]]:
@@ -119,6 +129,5 @@ def surface_fits(survey: Survey, known: Outcome | None = None) -> Iterator[Fit[A
     sizes = sum(np.bincount(part[part >= 0], minlength=len(survey.scan.segments)) for part in parts)
     for index in np.argsort(-sizes, kind="stable"):
         task = survey.tasks[survey.scan.segments[index].kind]
-        enough = task and sizes[index] >= max(task.options.min_inliers or 0, MIN_POINTS)
-        if task and enough and (fit := _surface_fit(task, survey, index, known)) is not None:
-            yield fit
+        if task and sizes[index] >= (least := max(task.options.min_inliers or 0, MIN_POINTS)):
+            yield from (fit for fit in _fits_to(task, survey, index, known) if fit and fit.n_inliers >= least)
