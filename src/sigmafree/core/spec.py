@@ -11,6 +11,7 @@ from sigmafree.core import interfaces
 from sigmafree.core.interfaces import BLOCK, Geometry
 from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
 from sigmafree.jit.compile import Kernel
+from sigmafree.jit.lanes import WIDTH
 from sigmafree.jit.pointers import address_of
 
 NO_VALUES, NO_ROWS = np.empty(0), np.empty(0, np.int64)
@@ -51,6 +52,8 @@ class Solver(NamedTuple):
     kernel: Kernel[Any, Any]
     sample_size: int
     solutions: int = 1  # The most that one sample gives.
+    batch: int = WIDTH  # The samples that one call takes.
+    reliability: float = 1.0  # The share of clean samples that give the model: a descent can end elsewhere.
 
 
 class Kernels(NamedTuple):
@@ -89,6 +92,23 @@ class Submodel(NamedTuple):
     poses: Callable[[Array, Array], list[tuple[Vector, float]]] | None = None
 
 
+class Limit(NamedTuple):
+    """A simpler shape that a model tends to. Rows that fit it about as well do not determine the model."""
+
+    spec: "ModelSpec"
+    start: Callable[[Vector, Array], Vector]  # Its vector, roughly, from the model's and the inliers' columns.
+    slack: float = 0.0  # The variances that it may add to each row, if the model can fold around its noise.
+
+
+class Nonlinear(NamedTuple):
+    """A regression on a function that is solved numerically, and may have several optima."""
+
+    start: Vector
+    predict: Callable[[Vector, Matrix], Vector]  # For each row of a table.
+    # Weighted least squares to the end, from a vector; and why the rows do not determine the result, if so.
+    converge: Callable[[Vector, Matrix, Vector], tuple[Vector, str | None]]
+
+
 class ModelSpec(NamedTuple):
     noun: str
     kernels: Kernels
@@ -113,6 +133,7 @@ class ModelSpec(NamedTuple):
     widths: tuple[float, float] = (MIN_WIDTH, MIN_WIDTH)  # The score's first and least half-width, in radii.
     spatially_local: bool = False  # Whether the structure may be a small part of the space.
     linear: bool = False  # Whether least squares needs no start.
+    nonlinear: Nonlinear | None = None
     variants: Callable[[Vector], list[Vector]] = lambda vector: [vector]  # What one of the caller's models may mean.
     axis: int | None = None  # Where the vector holds a direction, and a radius, that can be constrained.
     radius: int | None = None
@@ -123,12 +144,14 @@ class ModelSpec(NamedTuple):
     area_factor: float = 1.0  # How many times more of the data's space it can sweep than a flat model can.
     replicated: bool = False  # Whether a repeated row is more evidence in the final fit.
     affine_degeneracies: Sequence[AffineDegeneracy] = ()
+    limits: Sequence[Limit] = ()
     undetermined: Callable[[Array], str | None] | None = None  # Why these columns cannot determine it, if so.
     submodel: Submodel | None = None
     angular: int = 0  # For a pose, which can have near-ties: the leading entries of its vector that are directions.
     foreground: Callable[[Vector, Matrix, Mask], Indices] | None = None  # Rows that fix what the others leave loose.
 
     # The result.
+    names: tuple[str, ...] = ()  # Of a regression's features and response, if the caller's arrays have any.
     difference: Callable[[Any, Any], Array] | None = None  # Between nearby models, in the covariance's parameters.
     distances: Callable[[Vector, Frame, Array], Vector] | None = None  # On raw rows, if the kernels' will not do.
 

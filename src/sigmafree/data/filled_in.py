@@ -15,6 +15,8 @@ def measured_rows(problem: Problem) -> Indices | None:
     response = problem.blocks[max(problem.blocks)]
     if problem.spec.response is None or response.shape[1] > 1 or len(response) < 2 * MIN_COUNT:
         return None
+    if problem.spec.nonlinear:  # A curve can level off, and counts then repeat.
+        return None
     some = response[:: len(response) // SAMPLE + 1, 0]
     values, counts = np.unique(some[np.isfinite(some)], return_counts=True)
     if counts.max(initial=0) < MIN_COUNT:

@@ -47,9 +47,7 @@ def _cone(spec: ModelSpec, options: Options) -> list[float]:
     if options.direction is None and options.max_angle is None:
         return [-1, 0, 0, 0, 0]
     if spec.axis is None:
-        raise ValueError(
-            f"direction and max_angle apply to planes, lines, cylinders and circles in 3D, not to a {spec.noun}"
-        )
+        raise ValueError(f"direction and max_angle apply to planes and shapes with an axis, not to a {spec.noun}")
     if options.direction is None or options.max_angle is None or not 0 < options.max_angle <= 90:
         raise ValueError("give both direction and max_angle, in degrees above 0 and at most 90")
     direction, dim = as_real(options.direction, "direction").astype(float), spec.sides[0].stop
@@ -63,7 +61,7 @@ def _range(spec: ModelSpec, frame: Frame, options: Options) -> list[float]:
     if options.radius is None:
         return [-1, 0, 0]
     if spec.radius is None:
-        raise ValueError(f"radius applies to circles, spheres and cylinders, not to a {spec.noun}")
+        raise ValueError(f"radius applies to circles, ellipses, spheres, cylinders and tori, not to a {spec.noun}")
     radius = as_real(options.radius, "radius")
     if radius.shape != (2,) or not 0 <= radius[0] < radius[1]:
         raise ValueError(f"radius must be a range (smallest, largest) from 0 up, not {options.radius!r}")

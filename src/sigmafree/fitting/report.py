@@ -14,6 +14,7 @@ from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
 from sigmafree.verdict.noise import predictive_tails
 from sigmafree.verdict.probabilities import NoiseLaw
+from sigmafree.verdict.regression import regression_of
 
 
 def _effort(found: SearchResult | None) -> dict[str, Any]:
@@ -58,5 +59,6 @@ def report(task: Task, candidate: Candidate, verdict: Verdict, found: SearchResu
         Uncertainty(candidate) if verdict.status is Status.OK else None,
         verdict.simpler,
         verdict.alternative,
+        _regression=regression_of(problem, noise, scales, inliers),
         **_effort(found),
     )
