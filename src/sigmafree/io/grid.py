@@ -1,8 +1,9 @@
 """Tables that people lay out, in text or a worksheet: where the names and the numbers are."""
 
 import re
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sigmafree.io.cells import Notation, is_missing, is_number, is_text
@@ -34,6 +35,12 @@ class Grid(Table):
     unit = "line"
     notation: Notation
 
+    @abstractmethod
+    def _data_rows(self) -> Iterator[Row]: ...
+
+    def words(self, column: int) -> list[str] | None:
+        return [row.cell(column) for row in self._data_rows()] if column in self.textual else None
+
     def lay_out(self, rows: list[Row], header: int | None, spaced: bool = False) -> int:
         """Name the columns from the first rows that are not empty, and return the line on which the data begin.
 
@@ -50,6 +57,7 @@ class Grid(Table):
         numeric = [k for k, cells in enumerate(filled) if 2 * sum(map(is_text, cells)) < len(cells)]
         if not numeric:
             raise ValueError("no column holds numbers")
+        self.textual = [k for k, cells in enumerate(filled) if cells and k not in numeric]
         usual = Counter(len(row.cells) for row in body).most_common(1)[0][0]
         start = self._first_data(below, numeric, usual, spaced) if header is None else self._after(below, numeric)
         above = [row for row in rows if row.line < start.line]

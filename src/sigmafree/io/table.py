@@ -71,6 +71,10 @@ class Table(ABC):
                     raise ValueError(f"column {self.names[column]} has no values; choose others with --columns")
         return values
 
+    def words(self, column: int) -> list[str] | None:
+        """The cells of a column of text. None for one of numbers."""
+        return None
+
     def find(self, name: str) -> list[int]:
         """The columns of that name: one, all those of an array, or none. Case counts only where it must."""
         for spelling in (str, str.casefold):

@@ -99,6 +99,10 @@ class Text(Grid):
             if cells := trimmed(_split(COMMENT.sub("", line), self.separator)):
                 yield Row(number, cells, comment and number != header)
 
+    def _data_rows(self) -> Iterator[Row]:
+        for number, line in zip(self.line_numbers, self.lines, strict=True):
+            yield Row(number, trimmed(_split(line, self.separator)))
+
     def _quickly(self, lines: list[str], columns: Sequence[int]) -> NDArray[Any]:
         """NumPy's parser. It raises ValueError for all but plain numbers in rows of equal length."""
         if self.notation.doubtful or self.cells <= max(columns):

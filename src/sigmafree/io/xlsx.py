@@ -2,7 +2,7 @@
 
 import warnings
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import compress, islice
 from pathlib import Path
@@ -77,6 +77,9 @@ class Workbook(Grid):
 
     def _row(self, number: int) -> Row:
         return Row(number, trimmed([str(_plain(cell.value)) for cell in self.rows[number]]))
+
+    def _data_rows(self) -> Iterator[Row]:
+        return map(self._row, self.data)
 
     def _numbers(self, columns: Sequence[int]) -> NDArray[Any]:
         rows = [self.parse(number, [_plain(cell.value) for cell in self.rows[number]], columns) for number in self.data]
