@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from command_line import K, R, T, cameras, scene
+from scenes import keywords_of
 
 import sigmafree as sf
 from sigmafree.calibration import calibrate
@@ -30,13 +31,13 @@ def test_each_kind_of_truth_gives_the_noise(truth):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_model_learns_a_score_that_fits_a_new_problem(name):
-    model = getattr(sf, MODELS[name])
+    model, given = getattr(sf, MODELS[name]), keywords_of(name)
     *problems, new = ((*scene(name, seed=seed), *cameras(name)) for seed in range(3))
-    fits = [sf.fit(model, *problem) for problem in problems]
-    own = calibrate(model, iter(problems))
+    fits = [sf.fit(model, *problem, **given) for problem in problems]
+    own = calibrate(model, iter(problems), **given)
     for truths in (fits, [fit.model.to_dict() for fit in fits]):
-        assert calibrate(model, problems, truths).sigmas == pytest.approx(own.sigmas, rel=0.1)
-    inliers = sf.fit(model, *new, score=own).inliers
+        assert calibrate(model, problems, truths, **given).sigmas == pytest.approx(own.sigmas, rel=0.1)
+    inliers = sf.fit(model, *new, score=own, **given).inliers
     assert inliers[:210].mean() > 0.95
     assert inliers[210:].mean() < 0.1
 

@@ -26,6 +26,7 @@ class Scaling(IntEnum):
     KEEP = 0
     OWN = 1
     SHARED = 2  # One scale for all sides, for models that keep lengths.
+    ANCHORED = 3  # Its own scale and no shift, for models that pass through the origin.
 
 
 class Side(NamedTuple):

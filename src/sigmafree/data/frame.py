@@ -60,7 +60,10 @@ def _measure(table: Matrix, chosen: Indices, sides: IndexMatrix) -> tuple[Vector
     for side in range(len(sides) if len(chosen) else 0):
         for column in range(sides[side, 0], sides[side, 1]):
             remoteness = maximum(abs(centre[column]) / radius[column], remoteness)
-            if sides[side, 2] != Scaling.KEEP.value:
+            if sides[side, 2] == Scaling.ANCHORED.value:
+                scale[column] = radius[column] + abs(centre[column])
+                centre[column], radius[column] = centre[column] / scale[column], radius[column] / scale[column]
+            elif sides[side, 2] != Scaling.KEEP.value:
                 shift[column], centre[column] = centre[column], 0.0
                 scale[column] = common if sides[side, 2] == Scaling.SHARED.value else radius[column]
                 radius[column] /= scale[column]
