@@ -7,16 +7,24 @@ from scipy.spatial.transform import Rotation
 
 import sigmafree as sf
 from sigmafree.cli.models import MODELS
+from sigmafree.models.formula import Formula
 
 K = np.array([[0.9, 0, 0.5], [0, 0.9, 0.5], [0, 0, 1]])
 MATCHES = ["homography", "affine", "fundamental", "relative_pose", "absolute_pose"]
 MOTIONS = ["rigid", "rigid_2d", "similarity", "similarity_2d"]
 SHAPES = ["line", "line_3d", "plane", "circle", "circle_3d", "sphere", "cylinder"]
-# A model with no generator here gets one from its declaration.
+# A later model with no generator here gets one from its declaration.
 CLASSES = {name.replace("-", "_"): getattr(sf, model) for name, model in MODELS.items()}
 DECLARED = [name for name in CLASSES if name not in (*MATCHES, *MOTIONS, *SHAPES, "linear")]
-GEOMETRIC = MATCHES + MOTIONS + SHAPES + DECLARED
-NAMES = [*GEOMETRIC, "linear"]
+CURVED, REGRESSIONS = ["ellipse", "cone", "torus"], ["linear", "polynomial", "curve"]
+GEOMETRIC = MATCHES + MOTIONS + SHAPES + [name for name in DECLARED if name not in REGRESSIONS]
+NAMES = GEOMETRIC + REGRESSIONS
+FORMULA = "a * exp(-x / tau) + c"
+
+
+def keywords_of(name):
+    """What a model needs besides its arrays."""
+    return {"polynomial": {"degree": 3}, "curve": {"f": FORMULA, "p0": [1, 0.5, 0.1]}}.get(name, {})
 
 
 @dataclass
@@ -26,8 +34,12 @@ class Scene:
     cameras: tuple
     labels: np.ndarray
 
+    @property
+    def keywords(self):
+        return keywords_of(type(self.truth).__name__.lower())
+
     def fit(self, **options):
-        return sf.fit(type(self.truth), *self.arrays, *self.cameras, **options)
+        return sf.fit(type(self.truth), *self.arrays, *self.cameras, **self.keywords | options)
 
 
 def rotation(rng, dim, size=None):
@@ -86,9 +98,34 @@ def shape(name, rng, n):
     return model, [middle + local @ axes], [0]
 
 
-def regression(_name, rng, n):
-    model, X = sf.Linear(rng.uniform(0.2, 0.5, 3), rng.normal()), rng.uniform(0, 1, (n, 3))
-    return model, [X, model.predict(X)], [1]
+def curved(name, rng, n, arc=2 * np.pi):
+    turn, other = rng.uniform(0, arc, n), rng.uniform(0, 1, n)
+    spokes = np.c_[np.cos(turn), np.sin(turn)]
+    if name == "ellipse":
+        model = sf.Ellipse(np.full(2, 0.5), np.array([0.4, rng.uniform(0.15, 0.3)]), rng.uniform(0, np.pi))
+        c, s = np.cos(model.angle), np.sin(model.angle)
+        return model, [0.5 + spokes * model.axes @ [[c, s], [-s, c]]], [0]
+    axes, middle = rotation(rng, 3), np.full(3, 0.5)
+    if name == "cone":
+        slope, height = rng.uniform(0.2, 0.6), 0.6 * other - 0.3
+        model, radius = sf.Cone(middle - 0.2 / slope * axes[2], axes[2], np.arctan(slope)), 0.2 + slope * height
+    else:
+        model = sf.Torus(middle, positive(axes[2]), 0.3, rng.uniform(0.08, 0.15))
+        radius, height = model.minor_radius * np.array([np.cos(2 * np.pi * other), np.sin(2 * np.pi * other)])
+        radius += 0.3
+    return model, [middle + np.c_[radius[:, None] * spokes, height] @ axes], [0]
+
+
+def regression(name, rng, n):
+    if name == "linear":
+        model, X = sf.Linear(rng.uniform(0.2, 0.5, 3), rng.normal()), rng.uniform(0, 1, (n, 3))
+        return model, [X, model.predict(X)], [1]
+    if name == "polynomial":
+        model = sf.Polynomial(rng.uniform(0.2, 0.5, 4))
+    else:
+        model = sf.Curve(np.array([1, 0.3, 0.2]) * rng.uniform(0.8, 1.2, 3), Formula(FORMULA, ["x"], None))
+    x = rng.uniform(0, 1, (n, 1))
+    return model, [x, model.predict(x[:, 0])[:, None]], [1]
 
 
 def declared(name, rng, n):
@@ -113,12 +150,13 @@ def declared(name, rng, n):
 def scene(name, rng, inliers=140, outliers=60, noise=1e-3):
     n = inliers + outliers
     make = two_views if name in MATCHES else motion if name in MOTIONS else shape if name in SHAPES else regression
-    truth, arrays, noisy = (declared if name in DECLARED else make)(name, rng, n)
+    make = curved if name in CURVED else declared if name in DECLARED and name not in REGRESSIONS else make
+    truth, arrays, noisy = make(name, rng, n)
     labels = rng.permutation(n) < inliers
     for index in noisy:
         arrays[index] = rng.normal(arrays[index], noise)
     mixed = arrays[noisy[-1]]
-    low, high = (0, 1) if name in SHAPES or not n else (mixed.min(0), mixed.max(0))
+    low, high = (0, 1) if name in SHAPES + CURVED or not n else (mixed.min(0), mixed.max(0))
     mixed[~labels] = rng.uniform(low, high, mixed[~labels].shape)
     return Scene(truth, tuple(arrays), (K,) * len(truth.cameras), labels)
 

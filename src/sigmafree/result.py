@@ -2,18 +2,21 @@
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sigmafree.models.catalogue import model_class
 from sigmafree.verdict.covariance import Uncertainty
+from sigmafree.verdict.intervals import interval
 from sigmafree.verdict.probabilities import NoiseLaw
+from sigmafree.verdict.regression import Regression
+from sigmafree.verdict.summary import summary
 
 M = TypeVar("M")
 FORMAT_VERSION = 1
@@ -49,6 +52,7 @@ class Fit(Generic[M]):
     data: tuple[Any, ...] = ()  # The caller's own arrays, for `plot`.
     candidates: Mapping[str, "Fit[Any]"] = field(default_factory=dict, kw_only=True)  # From `fit_two_view`, by kind.
     version: int = field(default=FORMAT_VERSION, kw_only=True)
+    _regression: Regression | None = field(default=None, kw_only=True)
     _stored: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # What only a stored result says of itself.
 
     @classmethod
@@ -92,6 +96,33 @@ class Fit(Generic[M]):
         parts = np.split(errors, np.cumsum([math.prod(shape) for shape in shapes.values()])[:-1])
         return {name: part.reshape(shape)[()] for (name, shape), part in zip(shapes.items(), parts, strict=True)}
 
+    def interval(
+        self,
+        x: Any,
+        kind: Literal["confidence", "prediction"] = "confidence",
+        level: float = 0.95,
+        noise: ArrayLike | None = None,
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Lower and upper bounds at each x: for a regression's true value there, or for a new row's "prediction".
+
+        A new row is as noisy as the inliers near it, unless `noise` gives its sigma.
+        """
+        if not self or self.covariance is None:
+            raise ValueError(f"only a fit that is OK and has a covariance has intervals; this one is {self.status}")
+        if not hasattr(self.model, "slopes"):
+            raise TypeError(f"intervals are for Linear, Polynomial and Curve, not for a {type(self.model).__name__}")
+        # An earlier release kept less.
+        regression = self._regression or Regression(len(self.covariance))
+        freedom = self.n_inliers - regression.parameters
+        return interval(self.model, self.covariance, freedom, self.sigma, regression, x, kind, level, noise)
+
+    def summary(self, level: float = 0.95, names: Sequence[str] | None = None) -> str:
+        """A table of the parameters with their standard errors and intervals, and a few lines on the noise.
+
+        `names` are of a regression's features and then its response. By default they are a DataFrame's own.
+        """
+        return summary(self, level, names or (self._regression.names if self._regression else ()))
+
     def plot(self, *arrays: Any, **options: Any) -> Any:
         """A figure of the data with the model, and of the residuals. After unpickling, give the arrays again."""
         from sigmafree.plot import plot_fit
@@ -111,18 +142,25 @@ class Fit(Generic[M]):
         names = "version status reason model simpler alternative sigma threshold n_inliers standard_errors covariance"
         names += " score iterations stopped_by" + " inliers residuals probabilities noise" * rows
         kind = None if self.model is None else self._stored.get("kind") or type(self.model).__name__
-        return {"kind": kind} | {name: _plain(getattr(self, name)) for name in names.split()}
+        regression = {} if self._regression is None else {"regression": _plain(self._regression._asdict())}
+        return {"kind": kind} | {name: _plain(getattr(self, name)) for name in names.split()} | regression
 
     def to_json(self, rows: bool = True) -> str:
         return json.dumps(self.to_dict(rows), allow_nan=False)
 
     @staticmethod
-    def from_json(text: str | bytes) -> "Fit[Any]":
-        """The inverse of `to_json`. A user's own model comes back as a dict of its attributes."""
+    def from_json(text: str | bytes, function: Callable[..., Any] | None = None) -> "Fit[Any]":
+        """The inverse of `to_json`. A user's own model comes back as a dict of its attributes.
+
+        Code is never stored, so a `Curve` needs its `function` again before it can predict, unless that was a formula.
+        """
         try:
-            return _restored(json.loads(text))
+            fit = _restored(json.loads(text))
         except (KeyError, TypeError, AttributeError, RecursionError) as cause:
             raise ValueError(f"the text is not a stored result: {cause!r}") from cause
+        if function is not None and hasattr(fit.model, "function"):
+            fit.model = replace(fit.model, function=function)
+        return fit
 
     def __repr__(self) -> str:
         lines = [f"{self.status}: {self.reason}" if self.reason else str(self.status)]
@@ -170,6 +208,7 @@ def _restored(stored: dict[str, Any]) -> Fit[Any]:
         score=float(_numbers(stored["score"], -math.inf)),
         iterations=stored["iterations"],
         stopped_by=stored["stopped_by"],
+        _regression=Regression.from_dict(stored["regression"]) if "regression" in stored else None,
     )
     if (fit and fit.model is None) or len(
         {len(fit.inliers), len(fit.residuals), len(stored.get("noise", fit.inliers))}

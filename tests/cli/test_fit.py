@@ -4,6 +4,7 @@ import os
 import numpy as np
 import pytest
 from command_line import NORMAL, K, cameras, run, save_csv, scene
+from scenes import FORMULA, keywords_of
 
 import sigmafree as sf
 from sigmafree.cli.models import MODELS
@@ -20,7 +21,10 @@ def test_every_model_equals_the_library(name):
     arrays = scene(name)
     np.savetxt("K.txt", K, header="the camera")
     arguments = "fit", name, save_csv("data.csv", *arrays), *["--camera", "K.txt"] * bool(cameras(name))
-    expected = sf.fit(getattr(sf, MODELS[name]), *arrays, *cameras(name))
+    arguments += {"polynomial": ("--degree", 3), "curve": ("--formula", FORMULA, "--start", "tau=0.5,c=0.1")}.get(
+        name, ()
+    )
+    expected = sf.fit(getattr(sf, MODELS[name]), *arrays, *cameras(name), **keywords_of(name))
     result = run(*arguments, "--json")
     assert result.code == 0
     assert expected.to_dict(rows=False).items() <= result.json.items()

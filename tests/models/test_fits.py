@@ -31,7 +31,7 @@ def test_units_change_nothing(rng, name, unit):
     before = case.fit()
     case.arrays = tuple(array * unit for array in case.arrays)
     case.cameras = tuple(np.diag([unit, unit, 1]) @ camera for camera in case.cameras)
-    after = case.fit()
+    after = case.fit(**{"p0": np.multiply(case.keywords["p0"], unit)} if name == "curve" else {})
     assert np.array_equal(after.inliers, before.inliers)
     assert after.sigma / unit == pytest.approx(before.sigma, rel=1e-3)
 

@@ -31,10 +31,24 @@ def share_solved(data, rng):
     return np.mean([any(data.squares(model).max() < 1e-12 for model in found) for found in models])
 
 
-@pytest.mark.parametrize("name", NAMES)
+DESCENDING = ["cone", "torus", "curve"]
+
+
+@pytest.mark.parametrize("name", DESCENDING)
+def test_a_batch_of_descents_comes_within_reach_of_exact_models(rng, name):
+    for _ in range(20):
+        case = scene(name, rng, 64, 0, 0.0)
+        data = working_set(type(case.truth), *case.arrays, **case.keywords)
+        samples = np.array([rng.choice(64, data.geometry.sample_size, replace=False) for _ in range(32)])
+        assert np.median(data.squares(solutions.run(data.geometry, data.rows.values, samples)[0])) < 1e-10
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in DESCENDING])
 def test_solver_recovers_exact_models(rng, name):
     cases = [scene(name, rng, 32, 0, 0.0) for _ in range(10)]
-    shares = [share_solved(working_set(type(case.truth), *case.arrays, *case.cameras), rng) for case in cases]
+    shares = [
+        share_solved(working_set(type(case.truth), *case.arrays, *case.cameras, **case.keywords), rng) for case in cases
+    ]
     assert np.mean(shares) > 0.97
 
 
@@ -48,6 +62,17 @@ def test_cylinder_solver_with_normals(rng):
     spokes = case.arrays[0] - case.truth.point
     normals = (spokes - np.outer(spokes @ case.truth.direction, case.truth.direction)) * rng.uniform(-2, 2, (32, 1))
     assert share_solved(working_set(sf.Cylinder, case.arrays[0], normals), rng) == 1
+
+
+@pytest.mark.parametrize("name", ["cone", "torus"])
+def test_solvers_with_normals_of_any_length_and_sign(rng, name):
+    case = scene(name, rng, 32, 0, 0.0)
+    (points,), truth = case.arrays, case.truth
+    spokes = points - (truth.apex if name == "cone" else truth.center)
+    radial = spokes - np.outer(spokes @ truth.direction, truth.direction)
+    radial /= np.linalg.norm(radial, axis=1, keepdims=True)
+    normals = radial - np.tan(truth.angle) * truth.direction if name == "cone" else spokes - truth.major_radius * radial
+    assert share_solved(working_set(type(truth), points, normals * rng.uniform(-2, 2, (32, 1))), rng) == 1
 
 
 @pytest.mark.parametrize("t", np.eye(3))
@@ -66,7 +91,9 @@ LENS = sf.Camera([[0.9, 0.01, 0.5], [0, 0.8, 0.5], [0, 0, 1]], [-0.1, 0.02, 0.00
 )
 def test_jacobian_matches_finite_differences(rng, name, lens):
     case = scene(name, rng, 32, 0, 0.01)
-    data = working_set(type(case.truth), *case.arrays, *((LENS,) * len(case.cameras) if lens else case.cameras))
+    data = working_set(
+        type(case.truth), *case.arrays, *((LENS,) * len(case.cameras) if lens else case.cameras), **case.keywords
+    )
     geometry, vector = data.spec.reporting_geometry(data.frame), data.spec.encode(case.truth, data.frame)
     terms = linearised.run(geometry, data.rows, vector, Loss(1.0, 1.0))[0][:, : geometry.dim]
 

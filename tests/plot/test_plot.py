@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from command_line import cameras, scene
 from matplotlib.figure import Figure
+from scenes import keywords_of
 
 import sigmafree as sf
 from sigmafree.cli.models import MODELS
@@ -11,7 +12,7 @@ from sigmafree.cli.models import MODELS
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_picture_shows_the_rows_the_model_and_the_cut(name):
-    fit = sf.fit(getattr(sf, MODELS[name]), *scene(name), *cameras(name))
+    fit = sf.fit(getattr(sf, MODELS[name]), *scene(name), *cameras(name), **keywords_of(name))
     figure = fit.plot(figure=Figure())
     data, residuals = figure.axes[0], figure.axes[-1]
     counts = {marks.get_label(): len(marks.get_offsets()) for marks in data.collections}

@@ -7,23 +7,32 @@ from numpy.typing import ArrayLike
 from sigmafree.api.any_model import fit_by_name
 from sigmafree.fitting.options import Keywords
 from sigmafree.manual import with_options
+from sigmafree.models.cone import Cone
 from sigmafree.models.cylinder import Cylinder
+from sigmafree.models.ellipse import Ellipse
 from sigmafree.models.line import Line
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Circle, Sphere
+from sigmafree.models.torus import Torus
 from sigmafree.result import Fit
 
 __all__ = [
     "Circle",
+    "Cone",
     "Cylinder",
+    "Ellipse",
     "Line",
     "Plane",
     "Sphere",
+    "Torus",
     "fit_circle",
+    "fit_cone",
     "fit_cylinder",
+    "fit_ellipse",
     "fit_line",
     "fit_plane",
     "fit_sphere",
+    "fit_torus",
 ]
 
 
@@ -67,6 +76,19 @@ def fit_circle(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Circle]:
 
 
 @with_options
+def fit_ellipse(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Ellipse]:
+    """An `Ellipse` through (N, 2) points, by geometric distance. `radius` bounds its longer half-axis.
+
+    Examples
+    --------
+    >>> angle = np.linspace(0, 6, 50)
+    >>> sf.fit_ellipse(np.c_[2 * np.cos(angle), 3 * np.sin(angle)]).model.axes.round(6)
+    array([3., 2.])
+    """
+    return fit_by_name("fit_ellipse", Ellipse, (points,), options)
+
+
+@with_options
 def fit_sphere(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Sphere]:
     """A `Sphere` through (N, 3) points, by geometric distance.
 
@@ -91,3 +113,32 @@ def fit_cylinder(points: ArrayLike, normals: ArrayLike | None = None, **options:
     1.0
     """
     return fit_by_name("fit_cylinder", Cylinder, (points,) if normals is None else (points, normals), options)
+
+
+@with_options
+def fit_cone(points: ArrayLike, normals: ArrayLike | None = None, **options: Unpack[Keywords]) -> Fit[Cone]:
+    """A `Cone` through (N, 3) points. With `normals`, a sample has three points in place of six.
+
+    Examples
+    --------
+    >>> angle, z = np.random.default_rng(0).uniform(1, 7, (2, 80))
+    >>> round(np.degrees(sf.fit_cone(np.c_[z * np.cos(angle), z * np.sin(angle), z]).model.angle))
+    45
+    """
+    return fit_by_name("fit_cone", Cone, (points,) if normals is None else (points, normals), options)
+
+
+@with_options
+def fit_torus(points: ArrayLike, normals: ArrayLike | None = None, **options: Unpack[Keywords]) -> Fit[Torus]:
+    """A `Torus` through (N, 3) points. With `normals`, a sample has four points in place of seven.
+
+    `radius` bounds its major radius.
+
+    Examples
+    --------
+    >>> u, v = np.random.default_rng(0).uniform(0, 7, (2, 80))
+    >>> points = np.c_[(3 + np.cos(v)) * np.cos(u), (3 + np.cos(v)) * np.sin(u), np.sin(v)]
+    >>> round(sf.fit_torus(points).model.major_radius, 6)
+    3.0
+    """
+    return fit_by_name("fit_torus", Torus, (points,) if normals is None else (points, normals), options)

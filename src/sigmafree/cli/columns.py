@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafree.cli.models import Kind, kind_of
+from sigmafree.io.cells import is_missing
 from sigmafree.io.table import Table
 from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS
+from sigmafree.models.linear import MAX_FEATURES
 
 SIDES = {2: Kind(((2,),), ("u v", *FLAT_HEADERS)), 3: Kind(((3,),), SOLID_HEADERS)}
 
@@ -23,6 +25,7 @@ class Asked(NamedTuple):
     noise: str | None = None
     normals: Sequence[str] = ()
     features: Sequence[str] = ()
+    categories: Sequence[str] = ()
 
 
 class Data(NamedTuple):
@@ -95,7 +98,7 @@ def _check_response(table: Table, column: int) -> None:
             )
 
 
-def _regression(table: Table, asked: Asked, free: list[int]) -> list[int]:
+def _regression(table: Table, name: str, asked: Asked, free: list[int]) -> list[int]:
     """The features, then the response."""
     if table.cloud or table.suffixes == (".npz",):  # Their columns come in no telling order.
         usual = table.select(["x", "y", "z"]) if table.cloud else table.find("X") + table.find("y")
@@ -104,49 +107,94 @@ def _regression(table: Table, asked: Asked, free: list[int]) -> list[int]:
     if columns and not (asked.columns or asked.response):
         _check_response(table, columns[-1])
     response = table.select([asked.response]) if asked.response else columns[-1:]
-    features = [column for column in columns if column not in response]
-    if len(response) != 1 or not features:
+    columns += [column for column in table.select(asked.categories) if column not in columns]
+    features, lone = [column for column in columns if column not in response], bool(kind_of(name).shapes)
+    if len(response) != 1 or not features or (lone and len(features) > 1):
+        wanted = "one feature" if lone else "one or more features"
         raise ValueError(
-            f"{table.source}: linear takes one or more features and one response, "
+            f"{table.source}: {name} takes {wanted} and one response, "
             f"and the columns of numbers are {table.listing(columns) or 'none'}"
+            + "; choose with --columns"
+            * (len(features) > 1)
         )
     return features + response
 
 
 def _free(table: Table, asked: Asked) -> list[int]:
-    names = [*filter(None, [asked.quality, asked.noise]), *asked.normals, *asked.features]
+    names = [*filter(None, [asked.quality, asked.noise]), *asked.normals, *asked.features, *asked.categories]
     taken = set(table.select(names))
     return [column for column in table.numeric if column not in taken]
 
 
-def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: Asked) -> Data:
-    first = parts[0][0]
-    values = (
-        np.hstack([table.numbers(columns) for table, columns in parts]) if parts[1:] else first.numbers(parts[0][1])
+def _indicators(table: Table, column: int, words: list[str] | None) -> tuple[Any, list[str], str]:
+    """A column of 0 and 1 for each category but the first, their names, and a note."""
+    title = table.names[column]
+    if words is None:
+        words = [f"{code:.15g}" for code in table.numbers([column])[:, 0].tolist()]
+    levels = sorted(
+        {word for word in words if not is_missing(word)}, key=lambda word: (len(word) * word.isdigit(), word)
     )
+    if not 1 < len(levels) <= min(MAX_FEATURES, table.length // 2):
+        raise ValueError(
+            f"{table.source}: column {title} has {len(levels):,} values in {table.length:,} rows, and so no categories"
+        )
+    numbers = {level: float(k) for k, level in enumerate(levels)}
+    codes = np.array([numbers.get(word, np.nan) for word in words])[:, None]
+    names = [f"{title}={level}" for level in levels[1:]]
+    return (
+        (codes == np.arange(1, len(levels))) + 0 * codes,
+        names,
+        f"the categories of {title} are set against {levels[0]}",
+    )
+
+
+def _with_categories(table: Table, columns: list[int], asked: Asked) -> tuple[Any, list[str], list[str]]:
+    """The values of a regression's columns, the response last; their names; and notes."""
+    blocks, names, notes, coded = [], [], [], table.select(asked.categories)
+    for column in columns:
+        if column != columns[-1] and ((words := table.words(column)) is not None or column in coded):
+            block, own, note = _indicators(table, column, words)
+            notes.append(note)
+        else:
+            block, own = table.numbers([column]), [table.names[column]]
+        blocks.append(block)
+        names += own
+    return np.hstack(blocks), names, notes
+
+
+def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: Asked, coded: bool = False) -> Data:
+    """If `coded`, features that are text stand for categories."""
+    first, names = parts[0][0], [table.names[column] for table, columns in parts for column in columns]
+    notes = [note for table, _ in parts for note in table.notes]
+    if coded and (asked.categories or not set(parts[0][1]) <= set(first.numeric)):
+        values, names, more = _with_categories(*parts[0], asked)
+        widths, notes = (len(names) - 1, 1), notes + more
+    elif parts[1:]:
+        values = np.hstack([table.numbers(columns) for table, columns in parts])
+    else:
+        values = first.numbers(parts[0][1])
     arrays = [values[:, start:stop] for start, stop in pairwise(accumulate(widths, initial=0))]
     if asked.normals:
         arrays.append(first.numbers(first.select(asked.normals)))
     per_row = {"quality": [asked.quality or ""], "noise": [asked.noise or ""], "features": asked.features}
-    options = {option: first.numbers(first.select(names)) for option, names in per_row.items() if any(names)}
-    notes = [note for table, _ in parts for note in table.notes]
+    options = {option: first.numbers(first.select(given)) for option, given in per_row.items() if any(given)}
     for table, columns in parts:
         if len(set(columns)) < len(columns):
             raise ValueError(f"--columns names a column twice: {table.listing(columns)}")
         text = sorted(set(range(len(table.names))) - {*table.numeric, *columns})
         if not asked.columns and (text := [k for k in text if table.names[k] != str(k + 1) or not table.named]):
-            notes.append(f"not used: {table.listing(text)}")
+            notes.append(f"not used: {table.listing(text)}" + "; --categories takes text" * coded)
     if incomplete := len(values) - np.count_nonzero(np.isfinite(values).all(1)):
         notes.append(f"rows that lack a finite value, and count as outliers: {incomplete:,}")
-    return Data(arrays, [table.names[column] for table, columns in parts for column in columns], options, notes)
+    return Data(arrays, names, options, notes)
 
 
 def from_table(table: Table, name: str, asked: Asked) -> Data:
     free = _free(table, asked)
     kind = kind_of(name)
-    columns = _regression(table, asked, free) if "response" in kind.takes else _choose(table, name, asked, free)
+    columns = _regression(table, name, asked, free) if "response" in kind.takes else _choose(table, name, asked, free)
     widths = next((shape for shape in kind.shapes if sum(shape) == len(columns)), (len(columns) - 1, 1))
-    return _gather([(table, columns)], widths, asked)
+    return _gather([(table, columns)], widths, asked, "categories" in kind.takes)
 
 
 def from_pair(first: Table, second: Table, name: str, asked: Asked) -> Data | None:

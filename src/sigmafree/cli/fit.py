@@ -19,7 +19,17 @@ if TYPE_CHECKING:
 
 OUTPUTS = "inliers", "outliers", "labels", "plot"
 LARGE_FILE = 2**22  # Bytes from which reading and fitting take long enough to show.
-ONLY_FOR = "response", "normals", "solver"  # For the models that take them.
+ONLY_FOR = (
+    "response",
+    "normals",
+    "solver",
+    "categories",
+    "intercept",
+    "degree",
+    "formula",
+    "start",
+    "bounds",
+)  # For the models that take them.
 
 
 class Job:
@@ -27,15 +37,20 @@ class Job:
 
     def __init__(self, name: str, files: list[Path], given: Mapping[str, Any]) -> None:
         from sigmafree.cli.columns import Asked
+        from sigmafree.cli.formulas import Equation
 
         self.name, self.files, self.given = name, files, given
         for option in ONLY_FOR:
-            if given[option] and option not in kind_of(name).takes:
+            if given[option] is not None and option not in kind_of(name).takes:
                 owners = ", ".join(each for each in MODELS if option in kind_of(each).takes)
                 raise ValueError(f"--{option} is for {owners}, not for {name}")
-        lists = {option: names_in(given[option]) for option in ("columns", "normals", "features")}
+        lists = {option: names_in(given[option]) for option in ("columns", "normals", "features", "categories")}
         self.asked = Asked(response=given["response"], quality=given["quality"], noise=given["noise"], **lists)
         self.tables: dict[Path, Table] = {}
+        self.equation = Equation(given) if "formula" in kind_of(name).takes else None
+        self.own = {option: given[option] for option in ("intercept", "degree") if given[option] is not None}
+        if "degree" in kind_of(name).takes - self.own.keys():
+            raise ValueError(f"{name} needs --degree")
 
     def read(self, path: Path) -> "Table":
         from sigmafree.io import read_table
@@ -96,14 +111,16 @@ class Job:
             table = self.read(path)
             for option in outputs.keys() - {"plot"}:
                 table.check_output(outputs[option], labelled=option == "labels")
-            data = pair or from_table(table, self.name, self.asked)
+            asked = self.equation.asked(table, self.asked) if self.equation else self.asked
+            data = pair or from_table(table, self.name, asked)
+            keywords = keywords | (self.equation.keywords(data) if self.equation else self.own)
             fits = options.solve(self.name, data.arrays + cameras, every, keywords | data.options)
             notes = [*data.notes, *self.save(table, data, fits, outputs)]
         if self.given["as_json"]:
             print(as_json(fits, every, self.given["rows"], file=str(path), columns=data.names, notes=notes))
         else:
             source = " and ".join(map(str, self.files)) if pair else table.source
-            print(summary(f"{self.name} in {source}", fits, every, data.names, notes))
+            print(summary(f"{self.name} in {source}", fits, every, data.names, notes, self.given["tabled"]))
         return FOUND if any(fits) else NOT_FOUND
 
     def run(self) -> int:
@@ -135,16 +152,23 @@ def fit(
     model: Annotated[str, Argument(metavar="MODEL", help=", ".join(MODELS))],
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Tables or point clouds; - is standard input.")],
     columns: Annotated[str | None, _text("A,B,...", "Columns by name, or by number from 1.", "--columns", "-c")] = None,
-    response: Annotated[str | None, _text("COLUMN", "The y of linear. By default, the last column.")] = None,
+    response: Annotated[str | None, _text("COLUMN", "The y of a regression. By default, the last column.")] = None,
     quality: Annotated[str | None, _text("COLUMN", "A column that is higher for likelier inliers.")] = None,
     noise: Annotated[
         str | None, _text("COLUMN", "A column in proportion to each row's noise, such as error bars.")
     ] = None,
-    normals: Annotated[str | None, _text("A,B,C", "The columns of a cylinder's normals.")] = None,
+    normals: Annotated[str | None, _text("A,B,C", "The columns of normals, for a cylinder, cone or torus.")] = None,
     features: Annotated[str | None, _text("A,B,...", "More columns, for a learned sampler.")] = None,
+    categories: Annotated[str | None, _text("A,B,...", "For linear: columns of text or codes, as categories.")] = None,
+    intercept: Annotated[bool | None, Option(help="For linear: without one, it passes through the origin.")] = None,
+    degree: Annotated[int | None, _text("N", "Of a polynomial.")] = None,
+    formula: Annotated[str | None, _text("TEXT", "Of a curve, such as 'y = a * exp(-t / tau)'.")] = None,
+    start: Annotated[str | None, _text("A=1,B=2", "Rough values of a curve's parameters. By default, 1.")] = None,
+    bounds: Annotated[str | None, _text("A=0:,B=1:9", "Their ranges.")] = None,
     camera: options.Cameras = None,
     every: options.All = False,
     as_json: options.Json = False,
+    tabled: Annotated[bool, Option("--summary", help="Print a table with 95% intervals, and tests.")] = False,
     rows: Annotated[
         bool, Option("--rows", help="Add each row's mask, residual, probability and noise to the JSON.")
     ] = False,

@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
 MODELS = {re.sub("(?<=.)([A-Z])", r"-\1", name).lower(): name for name in HOMES}
 
+OPTIONS = {"linear": {"categories"}, "curve": {"formula", "start"}}  # Those that are no keyword of the library's.
+
 
 class Kind(NamedTuple):
-    shapes: tuple[tuple[int, ...], ...]  # The widths that its arrays may have, widest first. A regression has none.
+    shapes: tuple[tuple[int, ...], ...]  # The widths that its arrays may have, widest first. Empty if any will do.
     names: tuple[str, ...]  # Columns that are taken without being asked for, in order of preference.
     takes: frozenset[str] = frozenset()  # The roles of its inputs, and its own keywords.
 
@@ -34,7 +36,7 @@ def kind_of(name: str) -> Kind:
     # Inputs that may have the same widths lie in one space.
     shapes = zip(*widths, strict=True) if len(set(widths)) == 1 else product(*widths)
     takes = frozenset((*(each.role for each in model.inputs), *model.keywords))
-    return Kind(tuple(sorted(shapes, reverse=True)), model.headers, takes)
+    return Kind(tuple(sorted(shapes, reverse=True)), model.headers, takes | OPTIONS.get(name, set()))
 
 
 def between_images() -> list[str]:

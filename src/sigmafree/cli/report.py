@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,13 +30,18 @@ def _aligned(cells: list[list[str]]) -> list[str]:
 
 
 def _parameters(model: Any, errors: dict[str, Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if hasattr(model, "labels"):  # A regression.
+        values, spread = (
+            np.hstack([np.broadcast_to(get(field), np.shape(getattr(model, field))) for field in model.parameters])
+            for get in (partial(getattr, model), lambda field: errors.get(field, math.nan))
+        )
+        labels = model.labels([f"coef {name}" for name in names[:-1]])
+        yield from zip(labels, map(_with_error, values.tolist(), spread.tolist()), strict=False)
+        return
     for field in getattr(model, "parameters", None) or vars(model):
         values, error = np.atleast_2d(getattr(model, field)), errors.get(field, math.nan)
         spread = np.broadcast_to(math.nan if field == "R" else error, values.shape)
         cells = [list(map(_with_error, *row)) for row in zip(values.tolist(), spread.tolist(), strict=True)]
-        if field == "coef":
-            yield from ((f"coef {name}", cell) for name, cell in zip(names, cells[0], strict=False))
-            continue
         yield from ((field if k == 0 else "", line) for k, line in enumerate(_aligned(cells)))
         if field == "R" and np.isfinite(error).all():
             yield "", f"+/- {math.degrees(np.linalg.norm(np.ravel(error))):.2g} degrees"
@@ -56,13 +62,20 @@ def _describe(fit: Fit[Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
         yield "search", f"{fit.iterations:,} samples, stopped by the limit on {fit.stopped_by}"
 
 
-def summary(title: str, fits: list[Fit[Any]], every: bool, names: Sequence[str], notes: Sequence[str]) -> str:
+def summary(
+    title: str, fits: list[Fit[Any]], every: bool, names: Sequence[str], notes: Sequence[str], tabled: bool = False
+) -> str:
     lines = [("columns", ", ".join(names))] * bool(names) + [("note", note) for note in notes]
     for number, fit in enumerate(fits, 1):
-        lines += [("", ""), ("structure", str(number))] * every + list(_describe(fit, names))
+        lines += [("", ""), ("structure", str(number))] * every + list(_describe(fit, names)) if not tabled else []
     if not fits:
         lines.append(("verdict", "NO_MODEL: No structure fits the rows better than chance."))
     table = _aligned([[printable(label), printable(text)] for label, text in lines])
+    for fit in fits if tabled else ():
+        table += [
+            "",
+            *map(printable, fit.summary(names=[*map(printable, names)] if fit._regression else ()).split("\n")),
+        ]
     return "\n".join([printable(title), *(f"  {line}".rstrip() for line in table)])
 
 

@@ -11,7 +11,7 @@ from sigmafree.data.working_set import Data
 from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
 from sigmafree.engine.subsets import gather_near, room_for
 from sigmafree.jit.algebra import copy, pack_count
-from sigmafree.jit.arrays import Vector
+from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.verdict.candidate import Candidate
@@ -54,6 +54,7 @@ def _polish(
     counts: Vector,
     replicated: bool,
     places: Places,
+    located: Matrix,
     start: Start,
     model: Vector,
     field: Vector,
@@ -65,7 +66,7 @@ def _polish(
     room = room_for(geometry, rows, n)
     copy(given.precisions, rows.precisions)
     if field[HIGHEST]:
-        apply_field(places, rows.values, field, given.precisions, rows.precisions)
+        apply_field(places, located, field, given.precisions, rows.precisions)
     for i in range(padded):
         # The priors choose the model. In the final fit, a row's own residual says more than they do.
         rows.weights[i] = math.sqrt(math.sqrt(given.weights[i]))
@@ -77,7 +78,7 @@ def _polish(
         # Until the model is refined, its own error looks like uneven noise.
         uneven = (start.wide or attempt > 0) and attempt <= FIELD_ROUNDS and noise.scale > 4.0 * start.least
         uneven = uneven and fit_field(
-            places, rows.values, raw, copies, given.precisions, dim, noise, field, rows.precisions, work
+            places, located, raw, copies, given.precisions, dim, noise, field, rows.precisions, work
         )
         for i in range(padded):
             squares[i] = raw[i] * rows.precisions[i]
@@ -115,8 +116,9 @@ def polish(data: Data, vector: Vector, start: Start, first: Field | None = None)
         vector.copy(),
         first._replace(vector=first.vector.copy()) if first else even_field(data.spec, data.frame, vector),
     )
+    located = field.located(data.rows.values)
     weights, precisions, squares, numbers = _polish.run(
-        data.geometry, data.rows, data.counts, data.spec.replicated, field.places, start, vector, field.vector
+        data.geometry, data.rows, data.counts, data.spec.replicated, field.places, located, start, vector, field.vector
     )
     noise, loss, rows = (
         Noise(*numbers[:7]),

@@ -43,6 +43,8 @@ class Budget(NamedTuple):
     confidence: float
     preempt: bool  # Without it every hypothesis is scored in full.
     optimise: bool
+    batch: int = WIDTH  # These two are the solver's.
+    reliability: float = 1.0
 
 
 class Scratch(NamedTuple):
@@ -87,7 +89,7 @@ def _adopt(
     rows: Rows,
     scoring: Scoring,
     drawing: Drawing,
-    confidence: float,
+    budget: Budget,
     width: float,
     found: Evaluation,
     scratch: Scratch,
@@ -103,7 +105,8 @@ def _adopt(
         support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
         clean = clean_chance(float(support), float(rows.length), geometry.sample_size)
     # A model that fits no row beyond its sample has no score, but is better than none.
-    return draws_needed(clean, confidence), width, Evaluation(maximum(found.value, -1e300), found.cut, found.scale)
+    needed = draws_needed(clean * budget.reliability, budget.confidence)
+    return needed, width, Evaluation(maximum(found.value, -1e300), found.cut, found.scale)
 
 
 @stage
@@ -121,7 +124,10 @@ def search(
 ) -> tuple[int, float, float, float, float, float, float]:
     """Try `guesses`, then one slice of samples. `kept` holds the best model, and the best before optimisation."""
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
-    samples, models = np.empty((WIDTH, m), np.int64), np.empty((WIDTH * geometry.solutions, geometry.size))
+    samples, models = (
+        np.empty((budget.batch, m), np.int64),
+        np.empty((budget.batch * geometry.solutions, geometry.size)),
+    )
     solver_work = np.empty((m, (m + 1) * WIDTH))
     squares, room = np.empty(padded), room_for(geometry, rows, ROWS_PER_FREEDOM * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
@@ -160,14 +166,16 @@ def search(
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])
                 before = width
-                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget.confidence, width, found, scratch)
+                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget, width, found, scratch)
                 lead = preemptive_score(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and record > 0.0:
                     record = preemptive_score(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
         if iterations >= needed or iterations >= budget.iterations or work > most_work:
             return iterations, needed, width, record, best.value, best.cut, best.scale
-        batch = samples[: min(WIDTH, budget.iterations - iterations)]
-        draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)
+        batch = samples[: min(budget.batch, budget.iterations - iterations)]
+        for first in range(0, len(batch), WIDTH):
+            some = batch[first : first + WIDTH]
+            draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations + first, random, some)
         hypotheses = models[: solve(geometry.solve, rows.values, batch, geometry.constants, solver_work, models)]
         iterations, guessing = iterations + len(batch), False
         work += SAMPLE_WORK * m * m // 4 * len(batch)

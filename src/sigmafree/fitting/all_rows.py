@@ -4,10 +4,10 @@ import numpy as np
 
 from sigmafree.core.interfaces import Rows
 from sigmafree.engine.polish import refined
+from sigmafree.fitting.strays import without_remote
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.field import precisions_under
 
 STEPS = 2  # It starts within the subset's standard error of the optimum.
 HEAVILY_REPEATED = 16
@@ -17,7 +17,7 @@ def all_precisions(task: Task, candidate: Candidate, table: Matrix) -> Vector | 
     """Of every row of the table, unless they are all 1."""
     given, precisions = task.problem.noise, None
     if candidate.field is not None:
-        precisions = precisions_under.run(candidate.field.places, table, candidate.field.vector)
+        precisions = candidate.field.precisions(table)
     if given is not None:
         precisions = np.ones(table.shape[1]) if precisions is None else precisions
         precisions[: len(given)] /= np.square(given)
@@ -47,4 +47,6 @@ def refined_on_all_rows(task: Task, candidate: Candidate, table: Matrix, precisi
     weights = _weights(task, candidate, table)
     # A precision of 0 is as good as any where the weight is 0 too, and spares a copy.
     rows = Rows(table, weights, weights if precisions is None else precisions, task.problem.length)
+    if data.spec.area_factor != 1 and not data.rows.weights[: data.length].all():  # Strays were left out of it.
+        rows = rows._replace(weights=without_remote.run(data.geometry, rows, candidate.vector, candidate.loss)[0])
     return candidate._replace(vector=refined(data.geometry, rows, candidate.vector, candidate.loss, STEPS))

@@ -28,7 +28,7 @@ from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
 from sigmafree.verdict.evidence import are_one_sided, evidence_for_core
-from sigmafree.verdict.field import even_field, precisions_under, proportional_field
+from sigmafree.verdict.field import even_field, proportional_field
 from sigmafree.verdict.noise import MAX_CUT
 from sigmafree.verdict.resolution import is_layer
 
@@ -59,7 +59,7 @@ def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
     if data.spec.response is None or task.problem.noise is not None:
         return
     if field := proportional_field(even_field(data.spec, data.frame, vector), data.rows.values, data.length):
-        rows = data.rows._replace(precisions=precisions_under.run(field.places, data.rows.values, field.vector))
+        rows = data.rows._replace(precisions=field.precisions(data.rows.values))
         vector, scale = narrowed(data, rows, vector, 2)
         if scale < math.inf:
             yield polished(task, data, vector, scale, field=field)

@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import at_most, squares_of, subset
+from sigmafree.engine.polish import refined
 from sigmafree.fitting.task import Task
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
 from sigmafree.verdict.evidence import evidence_for_core
-from sigmafree.verdict.flats import Flat, flat_inliers
+from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.resolution import is_layer
 
 NEARLY_ALL = 0.9
+LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
 PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
 CLUTTERED = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
 
@@ -32,6 +36,22 @@ class Finding(NamedTuple):
         return self.exists and self.flat is None
 
 
+def _at_a_limit(candidate: Candidate) -> Flat | None:
+    """If a simpler shape fits the inliers about as well, as a cylinder does those of a cone with no taper."""
+    data, members = candidate.data, at_most(candidate.core, LIMIT_ROWS)
+    if not len(members):
+        return None
+    rows, count = subset(candidate.rows, members), len(members)
+    for limit in data.spec.limits:
+        geometry, start = limit.spec.geometry(data.frame), limit.start(candidate.vector, rows.values[:, :count])
+        squares = squares_of(geometry, refined(geometry, rows, start, LEAST_SQUARES, 10), rows.values)
+        added = squares[:count] @ rows.precisions[:count] - candidate.squares[members].sum()
+        if added < (NO_CURVATURE + limit.slack * count) * candidate.noise.sigma**2:
+            how = "are collinear" if limit.spec.noun == "line" else f"lie on a {limit.spec.noun}"
+            return Flat(f"The inliers {how}, so they determine no {data.spec.noun}.", candidate.inliers)
+    return None
+
+
 def assess(task: Task, candidate: Candidate) -> Finding:
     data = candidate.data
     enough = candidate.size * data.geometry.dim > data.geometry.dof
@@ -39,7 +59,10 @@ def assess(task: Task, candidate: Candidate) -> Finding:
     if data.spec.undetermined is not None and candidate.size:
         reason = data.spec.undetermined(data.rows.values.take(candidate.members, axis=1))
         return Finding(candidate, significant, None if reason is None else Flat(reason, candidate.inliers))
-    return Finding(candidate, significant, flat_inliers(candidate, task.random) if significant else None)
+    flat = flat_inliers(candidate, task.random) if significant else None
+    return Finding(
+        candidate, significant, flat or (_at_a_limit(candidate) if significant and data.spec.limits else None)
+    )
 
 
 def is_within(core: Candidate, band: Candidate) -> bool:

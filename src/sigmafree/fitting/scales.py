@@ -42,7 +42,7 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
 
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
-    if not task.searches:
+    if not task.searches or data.spec.nonlinear:  # A curve's rows are dense wherever it levels off.
         return whole
     dense, clumped = dense_rows(data)
     if not len(dense) or (whole and whole.candidate.data.length < data.length):

@@ -14,6 +14,7 @@ from sigmafree.engine.driver import SearchResult, new_state, run_search
 from sigmafree.engine.polish import Start, polish, refined
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import into_cone, with_wider_cone
+from sigmafree.fitting.optima import doubt
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.samplers.base import SearchView
@@ -37,6 +38,11 @@ def scoring_for(task: Task, data: Data) -> Scoring:
 def budget_of(task: Task) -> int:
     most = task.options.max_iterations
     return task.problem.spec.iterations if most is None else min(most, 2**62)
+
+
+def _pace(data: Data) -> tuple[int, float]:
+    solver = data.spec.kernels.solver
+    return solver.batch, solver.reliability
 
 
 def initial_vectors(task: Task, data: Data) -> list[Vector]:
@@ -91,7 +97,8 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         and (best := search(task.internal(), wider, iterations // 2).vector) is not None
     ):
         guesses.append(into_cone(data, best))
-    budget, state = Budget(iterations, float(task.options.confidence), full, full), new_state(geometry, scoring.width)
+    budget = Budget(iterations, float(task.options.confidence), full, full, *_pace(data))
+    state = new_state(geometry, scoring.width)
     draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
     if spec.spatially_local and scoring.least_width == scoring.width:
         # A loose compromise that turned up first would widen the score until no thin structure could win.
@@ -103,12 +110,23 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
             geometry, rows, fixed, draws.drawing, short, task.random, guesses, task.deadline, state
         ).vector
         guesses, state.progress = [] if best is None else [best], state.progress._replace(needed=math.inf, best=NOTHING)
-    return run_search(geometry, rows, scoring, draws.drawing, budget, task.random, guesses, task.deadline, state)
+    parts = geometry, rows, scoring, draws.drawing
+    found = run_search(*parts, budget, task.random, guesses, task.deadline, state)
+    while spec.nonlinear and full and found.stopped_by == "confidence" and found.iterations < iterations:
+        if found.iterations >= (wanted := int(doubt(data, found) * iterations)):
+            break
+        # As a rule it is settled within a few batches, so look again each time that the draws have doubled.
+        more = budget._replace(iterations=min(2 * found.iterations + budget.batch, wanted), confidence=1.0)
+        state.progress = state.progress._replace(needed=math.inf)
+        found = run_search(*parts, more, task.random, (), task.deadline, state)
+        if found.stopped_by == "iterations" and found.iterations < iterations:
+            found = found._replace(stopped_by="confidence")
+    return found
 
 
 def probe(task: Task, data: Data, scoring: Scoring, iterations: int) -> SearchResult:
     """A short search of some rows, on a score of our own, that optimises nothing."""
-    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False)
+    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False, *_pace(data))
     return run_search(data.geometry, data.rows, scoring, guided_drawing(data), budget, task.random, (), task.deadline)
 
 

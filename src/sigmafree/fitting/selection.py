@@ -7,10 +7,13 @@ from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.engine.polish import CROWDED
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, fills_the_space, surrounds
+from sigmafree.fitting.optima import converged
 from sigmafree.fitting.search import polished
+from sigmafree.fitting.strays import trusted_rows
 from sigmafree.fitting.task import Task
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.flats import Flat
 from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
@@ -83,6 +86,13 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
     best = leader.candidate
+    if task.refines and leader.sound and (weights := trusted_rows(best)) is not None:
+        near = best.data._replace(rows=best.data.rows._replace(weights=weights))
+        best = polished(task, near, best.vector, best.noise.scale)
+        leader = leader._replace(candidate=best)
     if step := quantisation_step(best):
-        return leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
+        leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
+    if best.data.spec.nonlinear and task.refines:
+        vector, reason = converged(best := leader.candidate)
+        return Finding(best._replace(vector=vector), leader.significant, Flat(reason, best.inliers) if reason else None)
     return leader

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sigmafree.checks import as_rows
+from sigmafree.checks import as_real, as_rows
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import UNTESTED_WIDTHS, Frame, Kernels, ModelSpec, Scaling, Side, Solver
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
@@ -66,28 +66,49 @@ def _decode(vector: Vector, frame: Frame) -> "Linear":
     return Linear(coef, float(frame.shift[-1] + frame.scale[-1] * vector[-1] - coef.dot(frame.shift[:-1])))
 
 
-def _dependence(names: Sequence[Any], columns: Array) -> str | None:
+def default_names(count: int) -> tuple[str, ...]:
+    return ("x",) if count == 1 else tuple(f"x{k + 1}" for k in range(count))
+
+
+def names_of(X: Any, y: Any) -> tuple[str, ...]:
+    """Of the features and then the response, if the features have any: as a DataFrame or a Series has."""
+
+    def of(array: Any) -> list[Any]:
+        name = getattr(array, "name", None)
+        return list(array.columns) if hasattr(array, "columns") else [] if name is None else [name]
+
+    return tuple(map(str, [*features, *(of(y) or ["y"])[:1]])) if (features := of(X)) else ()
+
+
+def first_dependent(columns: Array, intercept: bool) -> int | None:
+    """The first feature that those before it determine."""
     features = columns[:-1]
+    design = np.c_[np.ones((features.shape[1], int(intercept))), features.T]
     # Scaling each row leaves the rank alone, and keeps a wild row from hiding the others.
-    design = np.c_[np.ones(features.shape[1]), features.T] / np.maximum(np.abs(features).max(0), 1)[:, None]
+    design /= np.maximum(np.abs(features).max(0), 1)[:, None]
     left = np.abs(np.diagonal(np.linalg.qr(design, mode="r")))
     dependent = np.flatnonzero(left <= DEPENDENT * np.linalg.norm(design, axis=0)[: len(left)])
-    if not len(dependent):
+    return int(dependent[0]) - intercept if len(dependent) else None
+
+
+def _dependence(names: Sequence[Any], intercept: bool, columns: Array) -> str | None:
+    if (column := first_dependent(columns, intercept)) is None:
         return None
-    column = dependent[0] - 1
-    how = "depends linearly on the columns before it" if np.ptp(features[column]) else "is constant"
+    constant = not (np.ptp(columns[column]) if intercept else columns[column].any())
+    how = "is constant" if constant else "depends linearly on the columns before it"
     return f"Column {names[column]} of X {how}, so its coefficient is not determined."
 
 
 @cache
-def _spec(size: int) -> ModelSpec:
+def linear_spec(size: int, intercept: bool = True) -> ModelSpec:
+    dof, scaling = size - (not intercept), Scaling.OWN if intercept else Scaling.ANCHORED
     return ModelSpec(
         "regression",
-        Kernels(Solver(interpolate, size), squared_residuals, jacobian, retract, size, dim=1, dof=size),
+        Kernels(Solver(interpolate, dof), squared_residuals, jacobian, retract, size, 1, dof, written=(1, size)),
         _encode,
         _decode,
         columns=size,
-        sides=tuple(Side(column, column + 1, Scaling.OWN) for column in range(size)),
+        sides=tuple(Side(column, column + 1, scaling) for column in range(size)),
         response=(np.arange(size) == size - 1).astype(np.int64),
         place=(0, size - 1),
         iterations=min(10_000, math.ceil(SAMPLING_WORK / size**3)),
@@ -95,7 +116,7 @@ def _spec(size: int) -> ModelSpec:
         linear=True,
         tested_for_significance=False,  # A weak regression is still a regression.
         replicated=True,
-        undetermined=partial(_dependence, range(size)),
+        undetermined=partial(_dependence, range(size), intercept),
         difference=difference,
     )
 
@@ -107,22 +128,38 @@ class Linear(Model):
     coef: Array
     intercept: float
     inputs = Input("X", None, "features"), Input("y", (1,), "response")
+    keywords = ("intercept",)
     parameters = ("coef", "intercept")
 
     @classmethod
-    def pack(cls, X: Array, y: Array) -> Problem:
+    def pack(cls, X: Array, y: Array, intercept: bool = True) -> Problem:
         if not 0 < X.shape[1] <= MAX_FEATURES:
             raise ValueError(f"X must have from 1 to {MAX_FEATURES} columns, not {X.shape[1]}")
-        return Problem(_spec(X.shape[1] + 1), {0: X, X.shape[1]: y})
+        if not isinstance(intercept, bool | np.bool_):
+            raise ValueError(f"intercept must be True or False, not {intercept!r}")
+        return Problem(linear_spec(X.shape[1] + 1, bool(intercept)), {0: X, X.shape[1]: y})
 
     @classmethod
     def problem(cls, *arguments: Any, **keywords: Any) -> Problem:
         problem = super().problem(*arguments, **keywords)
-        if not hasattr(arguments[0], "columns"):
+        if not (names := names_of(*arguments)):
             return problem
-        return problem._replace(
-            spec=problem.spec._replace(undetermined=partial(_dependence, list(arguments[0].columns)))
+        undetermined = partial(_dependence, names, keywords.get("intercept", True))
+        return problem._replace(spec=problem.spec._replace(names=names, undetermined=undetermined))
+
+    def features(self, X: ArrayLike, length: int = 0) -> Array:
+        rows = as_real(X, "X")
+        return as_rows(
+            rows.reshape(1, -1) if rows.ndim < 2 and rows.size == len(self.coef) else rows, "X", (len(self.coef),)
         )
 
     def predict(self, X: ArrayLike) -> Array:
-        return as_rows(X, "X", (len(self.coef),)) @ self.coef + self.intercept
+        return self.features(X) @ self.coef + self.intercept
+
+    def slopes(self, X: ArrayLike, errors: Array) -> Array:
+        """Of the prediction by each parameter."""
+        return np.c_[(rows := self.features(X)), np.ones(len(rows))]
+
+    def labels(self, features: Sequence[str]) -> list[str]:
+        """Of the parameters, given the features' names if they have any."""
+        return [*(features or default_names(len(self.coef))), "intercept"]

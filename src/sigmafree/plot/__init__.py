@@ -10,6 +10,7 @@ import numpy as np
 from sigmafree.checks import as_real, as_rows, require_length
 from sigmafree.extras import require
 from sigmafree.io.atomic import replacing
+from sigmafree.models.functions import columns_of
 from sigmafree.plot.matches import draw_matches, draw_reprojection
 from sigmafree.plot.residuals import draw_residuals
 from sigmafree.plot.scene import Scene
@@ -24,6 +25,8 @@ def _blocks(arrays: Sequence[Any], rows: int | None) -> list[Any]:
     """The first two arrays that have a row for each of the fit's, which leaves out cameras."""
     if not arrays:
         raise ValueError("give the arrays that were fitted: a stored fit does not keep them")
+    if len(arrays) > 1 and np.ndim(arrays[1]) == 1:  # A curve's x may list its variables first, or be no array.
+        arrays = columns_of(arrays[0], len(arrays[1])), arrays[1]
     blocks = [as_rows(arrays[0], "the data", None).astype(float)]
     require_length(blocks[0], "the data", len(blocks[0]) if rows is None else rows, "the fit")
     if len(arrays) > 1 and arrays[1] is not None:
@@ -76,7 +79,8 @@ def plot_fit(
     fits = [fit] if hasattr(fit, "status") else list(fit)
     arrays = arrays or tuple(getattr(fits[0], "data", None) or () if fits else ())
     blocks = _blocks(arrays, len(fits[0].inliers) if fits else None)
-    scene = Scene([each for each in fits if each.model is not None], blocks, names)
+    names = names or (fits[0]._regression.names if fits and fits[0]._regression else None)
+    scene = Scene([each for each in fits if each.model is not None], blocks, names, arrays[0])
     wide = [block.shape[1] for block in blocks] == [2, 2]
     with require("matplotlib", "plot").rc_context(STYLE), np.errstate(all="ignore"):
         figure = require("matplotlib.pyplot", "plot").figure() if figure is None else figure

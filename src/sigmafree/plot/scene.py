@@ -23,7 +23,8 @@ def thinned(rows: Array, most: int) -> Array:
 
 
 class Scene:
-    def __init__(self, fits: list[Any], blocks: list[Array], names: Sequence[str] | None) -> None:
+    def __init__(self, fits: list[Any], blocks: list[Array], names: Sequence[str] | None, given: Any) -> None:
+        self.given = given  # The first array as the caller gave it.
         self.fits, self.blocks, self.names = fits, blocks, names
         self.models = [fit.model for fit in fits]
         inputs = self.models[0].inputs if self.models and isinstance(self.models[0], Model) else ()

@@ -6,6 +6,8 @@ A covariate enters only if the score test of Breusch and Pagan 1979 is clear abo
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +43,20 @@ class Places(NamedTuple):
 class Field(NamedTuple):
     places: Places
     vector: Vector
+    # For a curve: a table's variables, and after them the fitted value, which is not linear in them.
+    with_level: Callable[[Matrix], Matrix] | None = None
+
+    def located(self, values: Matrix) -> Matrix:
+        return values if self.with_level is None else self.with_level(values)
+
+    def precisions(self, values: Matrix) -> Vector:
+        return precisions_under.run(self.places, self.located(values), self.vector)
+
+
+def _with_level(predict: Callable[[Vector, Matrix], Vector], model: Vector, stop: int, values: Matrix) -> Matrix:
+    located = values[: stop + 1].copy()
+    located[stop] = predict(model, values)
+    return located
 
 
 def even_field(spec: ModelSpec, frame: Frame, model: Vector) -> Field:
@@ -49,19 +65,23 @@ def even_field(spec: ModelSpec, frame: Frame, model: Vector) -> Field:
     # A pixel's distance from zero means nothing.
     zero = -frame.shift[first:stop] / frame.scale[first:stop] if ranged else centre
     level = np.append(model[:-1], model[-1] + frame.shift[-1] / frame.scale[-1]) if spec.linear else NO_VALUES
-    covariates = 2 * (stop - first) + 1 + ranged + spec.linear
+    with_level = None
+    if spec.nonlinear:
+        level, with_level = np.zeros(stop + 2), partial(_with_level, spec.nonlinear.predict, model.copy(), stop)
+        level[stop] = 1 / frame.radius[-1]
+    covariates = 2 * (stop - first) + 1 + ranged + (len(level) > 0)
     places = Places(first, centre, radius, zero, (len(spec.sides) == 1) / radius.item(0), level, covariates)
-    return Field(places, np.zeros(SLOPES + covariates))
+    return Field(places, np.zeros(SLOPES + covariates), with_level)
 
 
 def proportional_field(even: Field, values: Matrix, length: int) -> Field | None:
     """Noise in proportion to the fitted value, or else to the range; None if that would be nearly even."""
     vector = even.vector.copy()
     vector[LOWEST], vector[HIGHEST], vector[-1] = -LARGEST_LOG, LARGEST_LOG, SQUASH
-    log_scales = -0.5 * np.log(precisions_under.run(even.places, values, vector)[:length])
+    log_scales = -0.5 * np.log(even._replace(vector=vector).precisions(values)[:length])
     vector[OFFSET] = -log_scales.mean()
     vector[LOWEST], vector[HIGHEST] = log_scales.min() + vector[OFFSET], log_scales.max() + vector[OFFSET]
-    return Field(even.places, vector) if log_scales.std() > 4 * MIN_UNEVENNESS else None
+    return even._replace(vector=vector) if log_scales.std() > 4 * MIN_UNEVENNESS else None
 
 
 @inlined
@@ -80,8 +100,8 @@ def _covariate(places: Places, values: Matrix, k: int, j: int) -> Lanes:
         if k == 2 * columns + 1:
             u = _distance(places, values, places.zero, j)
         else:
-            u = splat(places.level[columns])
-            for c in range(columns):
+            u = splat(places.level[len(places.level) - 1])
+            for c in range(len(places.level) - 1):
                 u += places.level[c] * packs(values)[places.first + c, j]
         return log(minimum(abs(u) + 1e-3, 1e5)) * (1.0 / SQUASH)
     if k == 2 * columns:

@@ -1,0 +1,214 @@
+"""The quickest way to call a user's f(x, *parameters) that gives the same values as SciPy's way."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import objmode
+from numba.extending import is_jitted
+
+from sigmafree.checks import as_real
+from sigmafree.core.callbacks import call, handle_of
+from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
+from sigmafree.jit.compile import Kernel, callback, inlined, stage
+from sigmafree.jit.internals import address_in
+from sigmafree.jit.lanes import stack_floats
+from sigmafree.jit.pointers import address_of
+from sigmafree.solvers.descent import values
+
+PROBE_ROWS = np.array((0.9, 0.35, 0.62, 0.1, 0.62, 0.48))  # As shares of the rows: out of order, and with a repeat.
+
+
+class Variables(NamedTuple):
+    """The caller's x."""
+
+    given: Any  # As `curve_fit` would pass it on.
+    columns: Array | None  # One row for each observation, if it holds numbers.
+    axis: int | None  # Its axis that lists the variables, if it has one.
+
+    def laid_out(self, x: Array) -> Array:
+        """From an array whose first axis lists the variables."""
+        return x[0] if self.axis is None else np.moveaxis(x, 0, -1) if self.axis else x
+
+
+def as_argument(x: Any) -> Any:
+    """What has columns by name, or is no array, is f's own business."""
+    return as_real(x, "x").astype(float) if isinstance(x, list | tuple) or _is_array(x) else x
+
+
+def _is_array(x: Any) -> bool:
+    return hasattr(x, "__array__") and not hasattr(x, "columns")
+
+
+def variables_of(x: Any, length: int) -> Variables:
+    given = as_argument(x)
+    with suppress(ValueError):
+        array = as_real(given, "x").astype(float, copy=False)
+        if array.shape == (length,):
+            return Variables(given, array[:, None], None)
+        if array.ndim == 2 and array.size and length in array.shape:
+            axis = int(array.shape[1] != length or hasattr(x, "columns"))
+            return Variables(given, array if axis else array.T, axis)
+    return Variables(given, None, None)
+
+
+def columns_of(x: Any, length: int) -> Array:
+    """A column for each variable; or the rows' numbers, if x holds none."""
+    columns = variables_of(x, length).columns
+    return np.arange(length)[:, None] if columns is None else columns
+
+
+@np.errstate(all="ignore")
+def evaluate(f: Callable[..., Any], x: Any, parameters: Any) -> Any:
+    try:
+        return f(x, *parameters)
+    except OverflowError:  # Python's own functions raise it where NumPy's give infinity.
+        return math.nan
+
+
+@callback
+def in_python(handle: float, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+    with objmode():
+        call(handle, "values", parameters, x, groups, out)
+
+
+class Whole:
+    """f sees all of the caller's x each time, as it must if a row's value depends on the others: a convolution, an
+    integral, a shift by x[0]. The last of the table's variables is then each row's number."""
+
+    compiled = False
+
+    def __init__(self, f: Callable[..., Any], variables: Variables, length: int) -> None:
+        self.f, self.variables, self.length = f, variables, length
+        self.address, self.handle = address_of(in_python, values), handle_of(self)
+
+    def values(self, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+        given = self.variables.given
+        for sets, rows, lines in zip(parameters, x[-1, groups].astype(np.int64), out, strict=True):
+            for one, line in zip(sets, lines, strict=True):
+                found = evaluate(self.f, given.copy() if isinstance(given, np.ndarray) else given, one)
+                line[:] = np.broadcast_to(np.ravel(found), self.length)[rows]
+
+
+class ByRows(Whole):
+    """f sees only the rows that are wanted, under one set of parameters at a time."""
+
+    def values(self, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+        for sets, group, lines in zip(parameters, groups, out, strict=True):
+            for one, line in zip(sets, lines, strict=True):
+                line[:] = evaluate(self.f, self.variables.laid_out(x[:, group].copy()), one)
+
+
+class Broadcast(Whole):
+    """f sees every sample and every set of parameters at once."""
+
+    def values(self, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+        if parameters.size == parameters.shape[2]:
+            out[:] = evaluate(self.f, self.variables.laid_out(x[:, groups[0]].copy()), parameters[0, 0])
+        else:
+            rows = self.variables.laid_out(x.take(groups, 1)[:, :, None])
+            out[:] = evaluate(self.f, rows, parameters.transpose(2, 0, 1)[..., None])
+
+
+def _as_tuple(size: int) -> Callable[[Vector], Any]:
+    """Compiled code can spread only a tuple into arguments, and must know its length."""
+    if size == 1:
+        return inlined(lambda vector: (vector[0],))
+    before = _as_tuple(size - 1)
+    return inlined(lambda vector: before(vector) + (vector[size - 1],))
+
+
+def _row_by_row(f: Any, size: int, variables: int, axis: int | None) -> Kernel[Any, Any]:
+    spread, row_of = _as_tuple(size), inlined((lambda row: row[0]) if axis is None else (lambda row: row))
+
+    @stage
+    def loop(handle: float, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+        row = stack_floats(variables)
+        for b in range(len(out)):
+            for s in range(out.shape[1]):
+                arguments, group = spread(parameters[b, s]), np.uint64(groups[b])
+                for i in range(out.shape[2]):
+                    for column in range(variables):
+                        row[column] = x[column, group, i]
+                    out[b, s, i] = f(row_of(row), *arguments)
+
+    return loop
+
+
+def _in_arrays(f: Any, size: int, variables: int, axis: int | None) -> Kernel[Any, Any]:
+    spread, flat, turned = _as_tuple(size), axis is None, axis == 1
+
+    @stage
+    def loop(handle: float, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+        own: Matrix = np.empty((variables, out.shape[2]))
+        for b in range(len(out)):
+            for s in range(out.shape[1]):
+                for column in range(variables):
+                    for i in range(out.shape[2]):
+                        own[column, i] = x[column, groups[b], i]
+                if flat:
+                    found = f(own[0], *spread(parameters[b, s]))
+                elif turned:
+                    found = f(own.T, *spread(parameters[b, s]))
+                else:
+                    found = f(own, *spread(parameters[b, s]))
+                for i in range(out.shape[2]):
+                    out[b, s, i] = found[i] if len(found) == out.shape[2] else math.nan
+
+    return loop
+
+
+@lru_cache(64)
+def _compiled(f: Any, size: int, variables: int, axis: int | None) -> Any:
+    """A loop over single rows allocates nothing, but not every function can take one."""
+    for form in (_row_by_row, _in_arrays):
+        with suppress(Exception):
+            return form(f, size, variables, axis).run
+    return None
+
+
+class Compiled:
+    """A Numba function, linked into a kernel. Its first use in a process compiles that."""
+
+    compiled, handle = True, 0.0
+
+    def __init__(self, loop: Any) -> None:
+        self.loop, self.address = loop, address_in(loop)
+
+    def values(self, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
+        self.loop(0.0, parameters, x, groups, out)
+
+
+Caller = Whole | Compiled
+
+
+def _shortcuts(f: Callable[..., Any], variables: Variables, columns: Array, size: int) -> Iterator[Caller]:
+    if is_jitted(f) or hasattr(f, "_dispatcher"):  # The second is what `numba.vectorize` makes.
+        if loop := _compiled(f, size, columns.shape[1], variables.axis):
+            yield Compiled(loop)
+    else:
+        yield Broadcast(f, variables, len(columns))
+    yield ByRows(f, variables, len(columns))
+
+
+def caller_of(f: Callable[..., Any], variables: Variables, length: int, start: Vector, inward: Vector) -> Caller:
+    """`inward` is a second set of parameters, near `start`. An exception from f at either is the caller's to see."""
+    given, expected = variables.given, np.empty((2, length))
+    for line, parameters in zip(expected, (start, inward), strict=True):
+        found = np.asarray(evaluate(f, given.copy() if isinstance(given, np.ndarray) else given, parameters))
+        if found.dtype.kind not in "fiub" or found.size not in (1, length):
+            raise ValueError(f"f must give {length} real numbers, one for each y, not {found.dtype} {found.shape}")
+        line[:] = found.ravel()
+    if variables.columns is not None and length:
+        rows = (PROBE_ROWS * length).astype(np.int64).reshape(2, -1)
+        x, expected = np.ascontiguousarray(variables.columns.T[:, rows]), expected[:, rows].swapaxes(0, 1)
+        sets, out = np.array(((start, inward), (start, inward))), np.empty(expected.shape)
+        for caller in _shortcuts(f, variables, variables.columns, len(start)):
+            with suppress(Exception):  # f was not written for this shortcut.
+                caller.values(sets, x, np.arange(2), out)
+                if ((np.abs(out - expected) <= 1e-10 * np.abs(expected)) | ~np.isfinite(expected)).all():
+                    return caller
+    return Whole(f, variables, length)
