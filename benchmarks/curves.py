@@ -37,16 +37,6 @@ CURVES = {
     "Gompertz": Usual(lambda x, a, b, k: a * np.exp(-b * np.exp(-k * x)), (50, 5, 0.15), (0, 40)),
     "Damped sine": Usual(lambda x, a, k, w, p: a * np.exp(-k * x) * np.sin(w * x + p), (3, 0.2, 2.5, 0.8), (0, 10)),
 }
-# Parameters that give the same curve, put in one form.
-CANONICAL = {
-    "Two decays": lambda p: p if p[1] > p[3] else p[[2, 3, 0, 1]],
-    "Gaussian peak": lambda p: np.r_[p[:2], abs(p[2]), p[3]],
-    "Lorentzian peak": lambda p: np.r_[p[:2], abs(p[2]), p[3]],
-    "Hill": lambda p: p if p[3] > 0 else np.r_[p[1], p[0], p[2], -p[3]],
-    "Damped sine": lambda p: np.r_[
-        abs(p[0]), p[1], abs(p[2]), np.angle(p[0] * p[2] * np.exp(1j * p[3] * np.sign(p[2])))
-    ],
-}
 KINDS = "scattered", "one-sided", "in a run"
 SCALES = 0.25, 0.5, 1, 2, 4  # For SciPy's f_scale, in true sigmas.
 
@@ -92,15 +82,14 @@ def oracle(curve, case):
     return best, np.sqrt(covariance.diagonal())
 
 
-def is_right(name, params, best, errors):
-    form = CANONICAL.get(name, np.asarray)
-    return bool((np.abs(form(params) - form(best)) <= 2 * errors).all())
+def is_right(params, best, errors):
+    return bool((np.abs(params - best) <= 2 * errors).all())
 
 
 def coverage(name, case, fit, rng):
     """Of the 95% intervals for the parameters, for the curve and for new rows."""
     curve, x = CURVES[name], rng.uniform(case.x.min(), case.x.max(), 50)
-    misses = np.abs(CANONICAL.get(name, np.asarray)(fit.model.params) - curve.truth) / fit.standard_errors["params"]
+    misses = np.abs(fit.model.params - curve.truth) / fit.standard_errors["params"]
     shares, clean = [np.mean(misses < t.ppf(0.975, fit.n_inliers - len(misses)))], curve.f(x, *curve.truth)
     for kind, values in (("confidence", clean), ("prediction", rng.normal(clean, case.sigma))):
         low, high = fit.interval(x, kind)
@@ -126,10 +115,10 @@ def accuracy(args):
         ours, theirs, covered = [], [], []
         for case in trials(curve, rng, args.trials):
             fit, best = sf.fit_curve(curve.f, case.x, case.y, case.start), oracle(curve, case)
-            ours.append((bool(fit) and is_right(name, fit.model.params, *best), not fit))
+            ours.append((bool(fit) and is_right(fit.model.params, *best), not fit))
             covered += [coverage(name, case, fit, rng)] if fit else []
             found = [with_scipy(curve, case, loss, scale) for loss in ("soft_l1", "cauchy") for scale in SCALES]
-            theirs.append([is_right(name, params, *best) for params in found])
+            theirs.append([is_right(params, *best) for params in found])
         lines.append(100 * np.r_[np.mean(ours, 0), np.mean(theirs, 0).reshape(2, -1).max(1), np.mean(covered, 0)])
         row(name, *lines[-1])
     row("All", *np.mean(lines, 0))

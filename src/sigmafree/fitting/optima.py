@@ -1,40 +1,80 @@
 """A curve has many optima, and a wrong one can hold every row. So a clean sample is no reason to stop by itself."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.core.interfaces import Rows
 from sigmafree.core.loss import Loss, penalise
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
-from sigmafree.jit.arrays import Indices, Vector
-from sigmafree.jit.compile import stage
+from sigmafree.engine.polish import MAX_ROUNDS
+from sigmafree.fitting.comparison import Finding
+from sigmafree.jit.arrays import IndexMatrix, Vector
+from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
+from sigmafree.jit.sorting import select
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.flats import Flat
 from sigmafree.verdict.noise import RISE
 
 WEAK = 0.25  # Of the response's extent. With so much noise, the fit may be of nothing.
 ENOUGH = 20  # Rows for each parameter. With fewer, a wrong optimum can leave no pattern.
-SOME = 1 / 8  # Of the budget, where the fit is probably right.
+SHAPING = 0.2  # If fewer of the inliers shape the curve, as for a narrow peak, a clean sample rarely holds three.
+SOME = 1 / 32  # Of the budget, where the fit is probably right.
+
+
+class Pattern(NamedTuple):
+    """The first three are by how many standard deviations neighbours are alike."""
+
+    inliers: float  # In their errors, among the inliers.
+    everyone: float  # In their errors, among all the rows.
+    sizes: float  # In being outliers at all.
+    shaping: float  # The share of the inliers that lie clear of the curve's usual level, and so give it its shape.
+
+
+@helper
+def _alike(series: Vector) -> float:
+    mean = product = spread = 0.0
+    for value in series:
+        mean += value / len(series)
+    for i in range(1, len(series)):
+        pair = (series[i] - mean) * (series[i - 1] - mean)
+        product, spread = product + pair, spread + pair * pair
+    return product / math.sqrt(spread) if spread > 1e-9 else 0.0
 
 
 @stage
-def _runs(errors: Vector, precisions: Vector, order: Indices, cut: float) -> tuple[float, float]:
-    """By how many standard deviations neighbours err alike: among the rows within `cut`, and among all."""
-    found, clipped = np.empty(2), np.empty(len(order))
-    for everyone in range(2):
-        count, mean = 0, 0.0
-        for i in order:
-            error = errors[i] * math.sqrt(precisions[i]) / cut
-            if everyone or abs(error) < 1.0:
-                clipped[count] = maximum(minimum(error, 1.0), -1.0)
-                count, mean = count + 1, mean + clipped[count]
-        product = spread = 0.0
-        for i in range(1, count):
-            pair = (clipped[i] - mean / count) * (clipped[i - 1] - mean / count)
-            product, spread = product + pair, spread + pair * pair
-        found[everyone] = product / math.sqrt(spread) if spread else 0.0
-    return found[0], found[1]
+def _pattern(fitted: Vector, rows: Rows, orders: IndexMatrix, cut: float) -> tuple[float, float, float, float]:
+    series, y = np.empty((3, rows.length)), rows.values[len(rows.values) - 1]
+    inliers = everyone = sizes = 0.0
+    for column in range(len(orders)):
+        count = 0
+        for place in range(rows.length):
+            i = orders[column, place]
+            error = maximum(minimum((fitted[i] - y[i]) * math.sqrt(rows.precisions[i]) / cut, 1.0), -1.0)
+            series[0, count], series[1, place], series[2, place] = error, error, abs(error)
+            count += abs(error) < 1.0
+        inliers = maximum(_alike(series[0, :count]), inliers)
+        everyone, sizes = maximum(_alike(series[1]), everyone), maximum(_alike(series[2]), sizes)
+    count = shaping = 0
+    for i in range(rows.length):
+        series[0, count] = fitted[i]
+        count += (fitted[i] - y[i]) ** 2 * rows.precisions[i] < cut * cut
+    level = select(series[0, :count], count // 2) if count else 0.0
+    for i in range(count):
+        shaping += abs(series[0, i] - level) > cut
+    return inliers, everyone, sizes, shaping / max(count, 1)
+
+
+def _pattern_of(data: Data, vector: Vector, cut: float) -> Pattern:
+    """Along whichever variable shows it most."""
+    assert data.spec.nonlinear is not None
+    values, cut = data.rows.values, max(cut, 1e3 * data.frame.resolution)
+    orders = values[slice(*data.spec.place_columns), : data.length].argsort()
+    return Pattern(*_pattern.run(data.spec.nonlinear.predict(vector, values), data.rows, orders, cut))
 
 
 def doubt(data: Data, found: SearchResult) -> float:
@@ -42,17 +82,29 @@ def doubt(data: Data, found: SearchResult) -> float:
 
     The right optimum leaves its inliers no pattern. Outliers in a run may be a fault, or a peak that it has missed.
     """
-    assert data.spec.nonlinear is not None
     if found.vector is None or found.evaluation.scale > WEAK * data.frame.extent:
         return 1.0
-    values, cut = data.rows.values, max(found.evaluation.cut, 1e3 * data.frame.resolution)
-    errors = data.spec.nonlinear.predict(found.vector, values) - values[-1]
-    columns = values[slice(*data.spec.place_columns), : data.length]
-    runs = [_runs.run(errors, data.rows.precisions, column.argsort(), cut) for column in columns]
-    inliers, everyone = map(max, zip(*runs, strict=True))
-    if inliers > RISE:
+    pattern = _pattern_of(data, found.vector, found.evaluation.cut)
+    if pattern.inliers > RISE:
         return 1.0
-    return SOME if everyone > RISE or data.length < ENOUGH * data.geometry.dof else 0.0
+    if pattern.shaping < SHAPING:
+        return min(SOME * (SHAPING / (pattern.shaping + 1e-9)) ** 3, 1.0)
+    return SOME if pattern.everyone > RISE or data.length < ENOUGH * data.geometry.dof else 0.0
+
+
+def plain_optimum(data: Data) -> Vector:
+    """Least squares on all the rows from the caller's start: about what `curve_fit` would give."""
+    assert data.spec.nonlinear is not None
+    rows = data.rows
+    return data.spec.nonlinear.converge(data.spec.nonlinear.start, rows.values, rows.weights * rows.precisions, False)[
+        0
+    ]
+
+
+def has_no_noisier_part(candidate: Candidate) -> bool:
+    """Whether its outliers lie anywhere along it, or else in runs to one side. Noise would lie on both."""
+    pattern = _pattern_of(candidate.data, candidate.vector, candidate.noise.cut)
+    return pattern.sizes < max(RISE / 2, pattern.everyone * 1.2)
 
 
 @stage
@@ -64,9 +116,20 @@ def _weights(squares: Vector, priors: Vector, precisions: Vector, counts: Vector
     return weights
 
 
-def converged(candidate: Candidate) -> tuple[Vector, str | None]:
-    """Its optimum to the last digits, which the polish does not reach in a long, curved valley; and its fault."""
+def _converged(candidate: Candidate) -> tuple[Vector, str | None]:
     data, rows = candidate.data, candidate.rows
     assert data.spec.nonlinear is not None
     weights = _weights.run(candidate.squares, rows.weights, rows.precisions, data.counts, candidate.loss)
-    return data.spec.nonlinear.converge(candidate.vector, rows.values, weights)
+    return data.spec.nonlinear.converge(candidate.vector, rows.values, weights, True)
+
+
+def converged(leader: Finding, polish: Callable[[Vector], Candidate]) -> Finding:
+    """At its optimum to the last digits, which the polish does not reach along a curved valley."""
+    best = leader.candidate
+    for _ in range(MAX_ROUNDS):
+        vector, reason = _converged(best)
+        before, after = best.squares, best.data.squares(vector) * best.rows.precisions[: best.data.length]
+        if not (before - after).sum(where=best.inliers) > best.noise.sigma**2:
+            break
+        best = polish(vector)  # The noise was measured about the wrong curve.
+    return Finding(best._replace(vector=vector), leader.significant, Flat(reason, best.inliers) if reason else None)

@@ -1,20 +1,21 @@
 """From rows to a candidate: the search, and the polish of what it finds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
-from sigmafree.core.progress import NOTHING
+from sigmafree.core.progress import NOTHING, SearchState
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
 from sigmafree.engine.polish import Start, polish, refined
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import into_cone, with_wider_cone
-from sigmafree.fitting.optima import doubt
+from sigmafree.fitting.optima import doubt, plain_optimum
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.samplers.base import SearchView
@@ -110,17 +111,27 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
             geometry, rows, fixed, draws.drawing, short, task.random, guesses, task.deadline, state
         ).vector
         guesses, state.progress = [] if best is None else [best], state.progress._replace(needed=math.inf, best=NOTHING)
-    parts = geometry, rows, scoring, draws.drawing
-    found = run_search(*parts, budget, task.random, guesses, task.deadline, state)
-    while spec.nonlinear and full and found.stopped_by == "confidence" and found.iterations < iterations:
-        if found.iterations >= (wanted := int(doubt(data, found) * iterations)):
+    go_on = partial(
+        run_search, geometry, rows, scoring, draws.drawing, random=task.random, deadline=task.deadline, state=state
+    )
+    found = go_on(budget, guesses=guesses)
+    return _while_in_doubt(data, found, budget, state, go_on) if spec.nonlinear and full else found
+
+
+def _while_in_doubt(
+    data: Data, found: SearchResult, budget: Budget, state: SearchState, go_on: Callable[..., SearchResult]
+) -> SearchResult:
+    """A curve's search goes on, in growing rounds, for as long as its best looks like a wrong optimum."""
+    first = True
+    while found.stopped_by != "time" and budget.iterations and (share := doubt(data, found)):
+        draws = max(min(4 * found.iterations, int(share * budget.iterations)), found.iterations)
+        if draws == found.iterations and not first:
             break
-        # As a rule it is settled within a few batches, so look again each time that the draws have doubled.
-        more = budget._replace(iterations=min(2 * found.iterations + budget.batch, wanted), confidence=1.0)
         state.progress = state.progress._replace(needed=math.inf)
-        found = run_search(*parts, more, task.random, (), task.deadline, state)
-        if found.stopped_by == "iterations" and found.iterations < iterations:
+        found = go_on(budget._replace(iterations=draws, confidence=1.0), guesses=[plain_optimum(data)] if first else ())
+        if found.stopped_by == "iterations" and draws < budget.iterations:
             found = found._replace(stopped_by="confidence")
+        first = False
     return found
 
 

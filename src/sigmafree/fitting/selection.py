@@ -7,13 +7,12 @@ from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.engine.polish import CROWDED
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, fills_the_space, surrounds
-from sigmafree.fitting.optima import converged
+from sigmafree.fitting.optima import converged, has_no_noisier_part
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.strays import trusted_rows
 from sigmafree.fitting.task import Task
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.flats import Flat
 from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.resolution import is_layer, quantisation_step
 
@@ -28,7 +27,8 @@ def _has_company(candidate: Candidate) -> bool:
 def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
     """The same structure with more rows, wherever it may have them."""
     best, spec = leader.candidate, leader.candidate.data.spec
-    if few or not (leader.significant and spec.tested_for_significance):
+    settled = spec.tested_for_significance or (spec.nonlinear and not few and has_no_noisier_part(best))
+    if few or not (leader.significant and settled):
         return chain(widened(task, best), proportional(task, best))
     uneven = proportional(task, best) if best.noise.tails or best.field else ()
     if spec.second is not None or not _has_company(best):
@@ -44,6 +44,8 @@ def _may_hide_others(leader: Finding, several: bool) -> bool:
     if spec.second is not None:  # Maps of the plane bend towards a second motion nearby. Poses cannot.
         planar = spec.coherent is not None and spec.submodel is None and not spec.angular
         return planar and 2 * best.size > best.data.length
+    if spec.nonlinear:  # Its search went on for as long as its residuals left a doubt.
+        return False
     too_thin_to_see = best.noise.sigma < ROUNDING * MIN_WIDTH * best.data.frame.extent and _has_company(best)
     return several or too_thin_to_see or not leader.significant or fills_the_space(best)
 
@@ -93,6 +95,5 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if step := quantisation_step(best):
         leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
     if best.data.spec.nonlinear and task.refines:
-        vector, reason = converged(best := leader.candidate)
-        return Finding(best._replace(vector=vector), leader.significant, Flat(reason, best.inliers) if reason else None)
+        return converged(leader, lambda vector: polished(task, best.data, vector, best.noise.scale, step=step))
     return leader

@@ -9,16 +9,18 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 
 from sigmafree.checks import as_real, as_rows, require_length
+from sigmafree.core import interfaces
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import UNTESTED_WIDTHS, Kernels, ModelSpec, Nonlinear, Scaling, Side, Solver
+from sigmafree.core.spec import UNTESTED_WIDTHS, Frame, Kernels, ModelSpec, Nonlinear, Scaling, Side, Solver
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Array, IndexMatrix, Matrix, Tensor, Vector
-from sigmafree.jit.compile import allocating, stage
+from sigmafree.jit.compile import allocating, helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum, minimum
 from sigmafree.jit.random import below
 from sigmafree.jit.sorting import select
@@ -31,15 +33,17 @@ from sigmafree.solvers.descent import Function, descend, differentiate, nudge, s
 
 ADDRESS, HANDLE, LEAD, TABLE = range(4)  # Places in the constants. The table has a line for each of the next.
 START, LOW, HIGH, SIZES = range(4)
-BATCH, ITERATIONS = 32, 2048
-PYTHON_LEAD, BLOCK = (
+BATCH, ITERATIONS = 16, 2048  # A function in Python takes twice as many samples at a time.
+PYTHON_LEAD, PYTHON_BLOCK = (
     64,
     1024,
 )  # Packs. A call into Python costs as much as the first, and hardly counts beside the next.
-OCTAVES = 1.25  # How far a sample's start may lie from p0.
-FINAL_STEPS, FINAL_FALL = 300, 1e-4  # The second is in variances: a hundredth of a standard error.
+SPREADS = 0.0, 1.25, 1.25, 1.25, 0.0, 1.25, 1.25, 2.5  # In octaves: how far the samples' starts may lie from p0.
+FINAL_STEPS, FINAL_FALL = 1000, 1e-4  # The second is in variances: a hundredth of a standard error.
+ROUGH_STEPS = 40
+SAME_CURVE = 1e-5  # Of its range.
 DEPENDENT = 1e-14  # Of a slope's square: what the error of a forward difference leaves.
-MAX_PARAMETERS = 100
+MAX_PARAMETERS, MEASURED = 100, 128  # The second: rows that show the spread of y and the parameters' effects.
 
 
 @allocating
@@ -67,14 +71,14 @@ def _values(function: Function, model: Vector, rows: Matrix, first: int, end: in
 
 @stage
 def solve(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
-    """A quarter of the samples start from p0, and the rest from around it."""
+    """Each sample starts from p0, with most of its parameters changed at random."""
     size, random = models.shape[1], np.empty(1, np.uint64)
     function, starts, random[0] = _function(constants, size), np.empty((len(samples), size)), 0
     for b in range(len(samples)):
         for k in range(size):
             random[0] += np.uint64(samples[b, k])
-            first, octaves = constants[TABLE + k], OCTAVES * (below(random, 2001) / 1000 - 1.0)
-            octaves *= b % 4 > 0 and below(random, 4) > 0
+            first, octaves = constants[TABLE + k], below(random, 2001) / 1000 - 1.0
+            octaves *= SPREADS[b % len(SPREADS)] * (below(random, 4) > 0)
             start = first * 2.0**octaves if first else octaves * function.sizes[k]
             starts[b, k] = within_bounds(function, k, start)
     found = descent.solve_from(function, starts, rows, len(rows) - 1, samples)
@@ -123,39 +127,89 @@ def _predict(model: Vector, constants: Vector, rows: Matrix) -> Vector:
 
 
 @allocating
-def _least_squares(model: Vector, constants: Vector, rows: Matrix, weights: Vector, moved: Vector) -> Matrix:
-    """Returns the normal equations."""
-    chosen, used, count = np.empty((1, len(weights)), np.int64), np.empty(len(weights)), 0
+def _weighted(rows: Matrix, weights: Vector, most: int) -> tuple[Tensor, Matrix, Vector]:
+    """At most so many of the rows that have weight, and the roots of their weights."""
+    chosen, roots, count = np.empty(len(weights), np.int64), np.empty(len(weights)), 0
     for i in range(len(weights)):
-        chosen[0, count], used[count] = i, weights[i]
-        count += weights[i] > 0.0
-    x, y = descent.gathered(rows, len(rows) - 1, chosen[0, : max(count, 1)].reshape((1, max(count, 1))))
-    copy(model, moved)
-    function, least = _function(constants, len(model)), FINAL_FALL / y.size
-    return descend(function, moved.reshape((1, len(model))), x, y, used[: y.size], False, FINAL_STEPS, least)[0]
+        if weights[i] > 0.0 and count < most:
+            chosen[count], roots[count] = i, math.sqrt(weights[i])
+            count += 1
+    x, y = descent.gathered(rows, len(rows) - 1, chosen[:count].reshape((1, count)))
+    return x, y, roots[:count]
+
+
+@allocating
+def _least_squares(function: Function, model: Vector, rows: Matrix, weights: Vector, final: bool) -> Matrix:
+    """In place. Returns the normal equations."""
+    x, y, roots = _weighted(rows, weights, len(weights) if final else MEASURED)
+    steps, least = (FINAL_STEPS, FINAL_FALL / len(roots)) if final else (ROUGH_STEPS, descent.ROUGH)
+    return descend(function, model.reshape((1, len(model))), x, y, roots, False, steps, least)[0]
 
 
 @stage
 def refit(model: Vector, constants: Vector, rows: Matrix, weights: Vector, moved: Vector) -> bool:
     """The engine's own descent knows no bounds."""
-    if len(weights):
-        _least_squares(model, constants, rows, weights, moved)
-    return len(weights) > 0
+    copy(model, moved)
+    _least_squares(_function(constants, len(model)), moved, rows, weights, len(weights) > MEASURED)
+    return True
+
+
+@helper
+def _octaves_apart(function: Function, model: Vector, start: Vector) -> tuple[float, float]:
+    """In all, and for the furthest parameter. A change of sign is a long way."""
+    total = most = 0.0
+    for k in range(len(model)):
+        small = 0.1 * abs(start[k]) if start[k] else function.sizes[k]
+        apart = abs(math.asinh(model[k] / small) - math.asinh(start[k] / small)) / math.log(2.0)
+        total, most = total + apart, maximum(apart, most)
+    return total, most
+
+
+@allocating
+def _nearest_twin(function: Function, start: Vector, model: Vector, rows: Matrix, weights: Vector) -> None:
+    """Other parameters may give the same curve: a width's sign, a phase, the order of two terms. Take those nearest
+    the start, as a plain descent would. They are sought from mixtures of the two."""
+    least, furthest = _octaves_apart(function, model, start)
+    if furthest < SPREADS[1]:
+        return
+    size, (x, y, roots) = len(model), _weighted(rows, weights, 6 * len(model))
+    twins, groups, random = np.empty((BATCH, 1, size)), np.empty(BATCH, np.int64), np.empty(1, np.uint64)
+    out, random[0] = np.empty((BATCH, 1, len(roots))), 0
+    for b in range(BATCH):
+        groups[b] = 0
+        for k in range(size):
+            near = abs(model[k] - start[k]) < abs(start[k]) if b == 1 else below(random, 2) > 0
+            own = math.copysign(model[k], start[k]) if near or not b else start[k]
+            twins[b, 0, k] = within_bounds(function, k, own)
+    descent.values(function.address, function.handle, model.reshape((1, 1, size)), x, groups[:1], y.reshape((1, 1, -1)))
+    descend(function, twins.reshape((BATCH, size)), x, y, roots, False, descent.PATIENT, 0.1 * descent.ROUGH)
+    descent.values(function.address, function.handle, twins, x, groups, out)
+    for b in range(BATCH):
+        gap = spread = 0.0
+        for i in range(len(roots)):
+            gap, spread = gap + abs(out[b, 0, i] - y[0, i]), spread + abs(y[0, i] - y[0, 0])
+        apart = _octaves_apart(function, twins[b, 0], start)[0]
+        if gap < SAME_CURVE * spread and apart < least - 1.0:
+            least = apart
+            copy(twins[b, 0], model)
 
 
 @stage
-def _converge(model: Vector, constants: Vector, rows: Matrix, weights: Vector) -> tuple[Vector, int]:
+def _converge(given: Vector, constants: Vector, rows: Matrix, weights: Vector, final: bool) -> tuple[Vector, int]:
     """Also the first parameter whose effect those before it can mimic, or -1."""
-    moved = np.empty(len(model))
-    system = _least_squares(model, constants, rows, weights, moved)
+    model, function = np.empty(len(given)), _function(constants, len(given))
+    copy(given, model)
+    if final:
+        _nearest_twin(function, constants[TABLE : TABLE + len(model)], model, rows, weights)
+    system = _least_squares(function, model, rows, weights, final)
     for a in range(len(model)):
         whole = system[a, a]
         for b in range(a + 1):
             for k in range(b):
                 system[a, b] -= system[a, k] * system[b, k] / system[k, k]
         if not system[a, a] > DEPENDENT * whole:
-            return moved, a
-    return moved, -1
+            return model, a
+    return model, -1
 
 
 @stage
@@ -185,10 +239,25 @@ def _measure(constants: Vector, size: int, rows: Matrix) -> float:
 
 
 @cache
-def _kernels(size: int, bounded: bool) -> Kernels:
-    solver = Solver(solve, size, batch=BATCH)
-    own = refit if bounded else None
-    return Kernels(solver, squared_residuals, jacobian, retract, size, dim=1, dof=size, refit=own, block=BLOCK)
+def _spec(size: int, columns: int, bounded: bool, compiled: bool) -> ModelSpec:
+    """All but what depends on the function and the rows."""
+    solver, own = Solver(solve, size, batch=BATCH * (2 - compiled)), refit if bounded else None
+    block = interfaces.BLOCK if compiled else PYTHON_BLOCK
+    return ModelSpec(
+        "curve",
+        Kernels(solver, squared_residuals, jacobian, retract, size, dim=1, dof=size, refit=own, block=block),
+        lambda model, frame: model.params,
+        lambda vector, frame: Curve(vector),
+        columns=columns,
+        sides=tuple(Side(column, column + 1, Scaling.KEEP) for column in range(columns)),
+        unit=1.0,
+        response=(np.arange(columns) == columns - 1).astype(np.int64),
+        iterations=ITERATIONS,
+        widths=UNTESTED_WIDTHS,
+        tested_for_significance=False,
+        replicated=True,
+        difference=difference,
+    )
 
 
 def _parameter_names(f: Any) -> list[str]:
@@ -210,7 +279,7 @@ def _start(p0: Any, names: list[str]) -> Vector:
             raise ValueError(f"p0 has {min(map(str, unknown))}, but the parameters are {', '.join(names)}")
         p0 = [p0.get(name, 1.0) for name in names]
     start = np.ones(len(names)) if p0 is None else as_real(p0, "p0").astype(float).ravel()
-    if not (0 < len(start) <= MAX_PARAMETERS and math.isfinite(start.sum())):
+    if not (0 < len(start) <= MAX_PARAMETERS and math.isfinite(sum(start.tolist()))):
         raise ValueError(f"p0 must be from 1 to {MAX_PARAMETERS} finite numbers, one for each parameter, not {p0!r}")
     return start
 
@@ -230,7 +299,7 @@ def _table(p0: Any, bounds: Any, names: list[str]) -> Matrix:
     start = _start(p0, names)
     table = np.empty((4, len(start)))
     table[START], table[LOW], table[HIGH] = start, -math.inf, math.inf
-    table[SIZES] = np.where(start, np.abs(start), 1.0)
+    table[SIZES] = [abs(value) or 1.0 for value in start.tolist()]
     if bounds is not None:
         low, high = _bounds(bounds, len(start))
         if p0 is not None and not isinstance(p0, Mapping) and ((start < low) | (start > high)).any():
@@ -241,6 +310,11 @@ def _table(p0: Any, bounds: Any, names: list[str]) -> Matrix:
         table[START] = np.where(start < low, low + room, np.where(start > high, high - room, start))
         table[START] = table[START].clip(table[LOW], table[HIGH])
     return table
+
+
+def _beside_the_start(table: Matrix) -> Vector:
+    room = np.where(table[HIGH] - table[START] < table[START] - table[LOW], table[LOW], table[HIGH]) - table[START]
+    return table[START] + 1e-3 * room.clip(-table[SIZES], table[SIZES])
 
 
 @dataclass(frozen=True, eq=False)
@@ -277,45 +351,34 @@ class Curve(Model):
         if isinstance(f, Formula) and size != len(known):
             raise ValueError(f"p0 has {size} numbers, but the parameters are {', '.join(known)}")
         names = (*known[:size], *(f"p{k}" for k in range(len(known), size)))
-        inward = start + 1e-3 * table[SIZES]
-        inward = np.where(inward < table[HIGH], inward, (start + np.maximum(table[LOW], 2 * start - inward)) / 2)
-        caller = caller_of(f, variables, len(y), start, inward)
-        blocks = {} if variables.columns is None else {0: variables.columns}
-        if type(caller) is Whole:
-            blocks[sum(block.shape[1] for block in blocks.values())] = np.arange(len(y))[:, None]
-        blocks[last := sum(block.shape[1] for block in blocks.values())] = y
+        caller = caller_of(f, variables, len(y), size, lambda: (start, _beside_the_start(table)))
+        columns = [] if variables.columns is None else [variables.columns]
+        columns += [np.arange(len(y))[:, None], y] if type(caller) is Whole else [y]
+        firsts = list(accumulate((block.shape[1] for block in columns), initial=0))
         constants = np.concatenate(
             ((caller.address, caller.handle, PYTHON_LEAD * (not caller.compiled)), table.ravel())
         )
-        some = slice(None, None, len(y) // 256 + 1)
-        extent = _measure.run(constants, size, np.concatenate([b[some].T for b in blocks.values()], dtype=float).copy())
+        some = np.concatenate([block[:: len(y) // MEASURED + 1].T for block in columns], dtype=float)
+        extent = _measure.run(constants, size, np.ascontiguousarray(some))
 
-        def converge(vector: Vector, rows: Matrix, weights: Vector) -> tuple[Vector, str | None]:
-            vector, loose = _converge.run(vector, constants, rows, weights)
+        def converge(vector: Vector, rows: Matrix, weights: Vector, final: bool) -> tuple[Vector, str | None]:
+            vector, loose = _converge.run(vector, constants, rows, weights, final)
             reason = f"The rows do not determine {names[loose]}: it has no effect there, or other parameters mimic it."
             return vector, None if loose < 0 else reason
 
-        spec = ModelSpec(
-            "curve",
-            _kernels(size, bounds is not None),
-            lambda model, frame: np.clip(model.params, table[LOW], table[HIGH]).reshape(np.shape(model.params)),
-            lambda vector, frame: Curve(vector.copy(), f, names),
-            columns=last + 1,
-            sides=tuple(Side(column, column + 1, Scaling.KEEP) for column in range(last + 1)),
-            unit=1.0,
+        def encode(model: Curve, frame: Frame) -> Vector:
+            return np.reshape(model.params, size).clip(table[LOW], table[HIGH])
+
+        spec = _spec(size, firsts[-1], bounds is not None, caller.compiled)._replace(
+            encode=encode,
+            decode=lambda vector, frame: Curve(vector.copy(), f, names),
             extent=extent,
             constants=lambda frame, alive=caller: constants,  # type: ignore[misc]
-            response=(np.arange(last + 1) == last).astype(np.int64),
-            place=(0, blocks[0].shape[1]),
-            iterations=ITERATIONS,
-            widths=UNTESTED_WIDTHS,
+            place=(0, firsts[1]),
             nonlinear=Nonlinear(start, lambda vector, rows: _predict.run(vector, constants, rows), converge),
-            tested_for_significance=False,
-            replicated=True,
             names=titles,
-            difference=difference,
         )
-        return Problem(spec, blocks)
+        return Problem(spec, dict(zip(firsts, columns, strict=False)))
 
     def _at(self, x: Any, params: Array) -> Array:
         if self.function is None:

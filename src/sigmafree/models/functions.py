@@ -1,7 +1,7 @@
 """The quickest way to call a user's f(x, *parameters) that gives the same values as SciPy's way."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from sigmafree.jit.lanes import stack_floats
 from sigmafree.jit.pointers import address_of
 from sigmafree.solvers.descent import values
 
-PROBE_ROWS = np.array((0.9, 0.35, 0.62, 0.1, 0.62, 0.48))  # As shares of the rows: out of order, and with a repeat.
+PROBE_ROWS = np.array(((0.9, 0.35, 0.62), (0.48, 0.1, 0.48)))  # As shares of the rows: out of order, with a repeat.
 
 
 class Variables(NamedTuple):
@@ -161,54 +161,54 @@ def _in_arrays(f: Any, size: int, variables: int, axis: int | None) -> Kernel[An
     return loop
 
 
-@lru_cache(64)
-def _compiled(f: Any, size: int, variables: int, axis: int | None) -> Any:
-    """A loop over single rows allocates nothing, but not every function can take one."""
-    for form in (_row_by_row, _in_arrays):
-        with suppress(Exception):
-            return form(f, size, variables, axis).run
-    return None
-
-
 class Compiled:
     """A Numba function, linked into a kernel. Its first use in a process compiles that."""
 
     compiled, handle = True, 0.0
 
     def __init__(self, loop: Any) -> None:
-        self.loop, self.address = loop, address_in(loop)
+        self.loop, self.address, self.proven = loop, address_in(loop), False
 
     def values(self, parameters: Tensor, x: Tensor, groups: Indices, out: Tensor) -> None:
         self.loop(0.0, parameters, x, groups, out)
 
 
-Caller = Whole | Compiled
+@lru_cache(64)
+def _compiled(f: Any, size: int, variables: int, axis: int | None) -> Compiled | None:
+    """A loop over single rows allocates nothing, but not every function can take one."""
+    for form in (_row_by_row, _in_arrays):
+        with suppress(Exception):
+            return Compiled(form(f, size, variables, axis).run)
+    return None
 
 
-def _shortcuts(f: Callable[..., Any], variables: Variables, columns: Array, size: int) -> Iterator[Caller]:
-    if is_jitted(f) or hasattr(f, "_dispatcher"):  # The second is what `numba.vectorize` makes.
-        if loop := _compiled(f, size, columns.shape[1], variables.axis):
-            yield Compiled(loop)
-    else:
-        yield Broadcast(f, variables, len(columns))
-    yield ByRows(f, variables, len(columns))
+def _expected(f: Callable[..., Any], given: Any, length: int, parameters: Vector) -> Vector:
+    """An exception from f here is the caller's to see."""
+    found = np.asarray(evaluate(f, given.copy() if isinstance(given, np.ndarray) else given, parameters))
+    if found.dtype.kind not in "fiub" or found.size not in (1, length):
+        raise ValueError(f"f must give {length} real numbers, one for each y, not {found.dtype} {found.shape}")
+    return found.ravel() if found.size == length else np.full(length, found.item())
 
 
-def caller_of(f: Callable[..., Any], variables: Variables, length: int, start: Vector, inward: Vector) -> Caller:
-    """`inward` is a second set of parameters, near `start`. An exception from f at either is the caller's to see."""
-    given, expected = variables.given, np.empty((2, length))
-    for line, parameters in zip(expected, (start, inward), strict=True):
-        found = np.asarray(evaluate(f, given.copy() if isinstance(given, np.ndarray) else given, parameters))
-        if found.dtype.kind not in "fiub" or found.size not in (1, length):
-            raise ValueError(f"f must give {length} real numbers, one for each y, not {found.dtype} {found.shape}")
-        line[:] = found.ravel()
-    if variables.columns is not None and length:
-        rows = (PROBE_ROWS * length).astype(np.int64).reshape(2, -1)
-        x, expected = np.ascontiguousarray(variables.columns.T[:, rows]), expected[:, rows].swapaxes(0, 1)
-        sets, out = np.array(((start, inward), (start, inward))), np.empty(expected.shape)
-        for caller in _shortcuts(f, variables, variables.columns, len(start)):
+def caller_of(
+    f: Callable[..., Any], variables: Variables, length: int, size: int, trials: Callable[[], tuple[Vector, Vector]]
+) -> Whole | Compiled:
+    """`trials` gives two sets of parameters, on which each shortcut must agree with a plain call."""
+    columns, jitted = variables.columns, is_jitted(f) or hasattr(f, "_dispatcher")  # As `numba.vectorize` makes.
+    compiled = _compiled(f, size, columns.shape[1], variables.axis) if jitted and columns is not None else None
+    if compiled and compiled.proven:
+        return compiled
+    sets = trials()
+    expected = np.array([_expected(f, variables.given, length, parameters) for parameters in sets], float)
+    if columns is not None and length:
+        rows = (PROBE_ROWS * length).astype(np.int64)
+        x, expected = np.ascontiguousarray(columns.T[:, rows]), expected[:, rows].swapaxes(0, 1)
+        out, finite = np.empty(expected.shape), np.isfinite(expected)
+        for caller in (compiled if jitted else Broadcast(f, variables, length), ByRows(f, variables, length)):
             with suppress(Exception):  # f was not written for this shortcut.
-                caller.values(sets, x, np.arange(2), out)
-                if ((np.abs(out - expected) <= 1e-10 * np.abs(expected)) | ~np.isfinite(expected)).all():
-                    return caller
+                caller.values(np.array((sets, sets)), x, np.arange(2), out)  # type: ignore[union-attr]
+                if (np.abs(out[finite] - expected[finite]) <= 1e-10 * np.abs(expected[finite])).all() and finite.any():
+                    if caller is compiled and compiled:
+                        compiled.proven = bool(finite.all() and np.ptp(expected[:, 0]))
+                    return caller  # type: ignore[return-value]
     return Whole(f, variables, length)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.loss import LEAST_SQUARES, Loss, penalise
+from sigmafree.core.loss import Loss, penalise
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, inlined
@@ -14,9 +14,10 @@ from sigmafree.jit.pointers import slot
 from sigmafree.jit.sorting import select
 
 NUDGE = 1.5e-8  # The root of the floats' precision: the best relative step for a forward difference.
-FIRST_DAMPING, MIN_DAMPING, MAX_DAMPING = 1e-2, 1e-15, 1e10
-SAMPLE_STEPS, ROBUST_STEPS, ROUGH = 10, 8, 1e-2  # A hypothesis need only come within reach of local optimisation.
-WITNESSES, KEPT = 48, 4  # Rows that rank a batch's solutions, and how many of those go on.
+FIRST_DAMPING, MIN_DAMPING = 1e-2, 1e-15
+PATIENT, CORRECTIONS = 20, 2  # A descent of so many steps may take so many more from a worse place.
+SAMPLE_STEPS, ROBUST_STEPS, ROUGH = 6, 6, 1e-2  # A hypothesis need only come within reach of local optimisation.
+WITNESSES, ONE_IN = 48, 8  # Rows that rank a batch's solutions, and the share of those that goes on.
 
 
 @slot
@@ -37,7 +38,7 @@ def scale_of(function: Function, model: Vector, k: int) -> float:
     return maximum(abs(model[k]), function.sizes[k])
 
 
-@helper
+@inlined
 def nudge(function: Function, model: Vector, sets: Matrix) -> None:
     """The model, and then one copy for each parameter, moved a little within its bounds."""
     for s in range(len(sets)):
@@ -47,7 +48,7 @@ def nudge(function: Function, model: Vector, sets: Matrix) -> None:
         sets[k + 1, k] += step if model[k] + step < function.high[k] else -step
 
 
-@helper
+@inlined
 def differentiate(function: Function, sets: Matrix, y: Vector, terms: Matrix) -> None:
     """From the function's values under nudged `sets` to its residuals and their slopes, for each parameter's scale."""
     for k in range(len(sets) - 1):
@@ -68,25 +69,27 @@ def _quantile(residuals: Vector, rank: int, work: Vector) -> float:
 
 
 @helper
-def _cost(residuals: Vector, weights: Vector, width: float, roots: Vector) -> float:
-    """Of squares, if `width` is infinite. `roots` get the root of each row's weight under the loss."""
-    cost, loss = 0.0, Loss(width, 1e3 * width) if width < math.inf else LEAST_SQUARES
+def _cost(residuals: Vector, given: Vector, width: float, roots: Vector) -> float:
+    """Of squares with `given` roots of weights, if `width` is infinite. `roots` get those under the loss."""
+    cost = 0.0
+    if width == math.inf:
+        for i in range(len(residuals)):
+            cost, roots[i] = cost + (residuals[i] * given[i]) ** 2, given[i]
+        return cost
     for i in range(len(residuals)):
-        square = residuals[i] * residuals[i] if weights[i] else 0.0
-        penalty, weight, _, _ = penalise(loss, square, 1)
-        cost += weights[i] * (penalty if width < math.inf else square)
-        roots[i] = math.sqrt(weights[i] * weight)
+        penalty, weight, _, _ = penalise(Loss(width, 1e3 * width), residuals[i] * residuals[i], 1)
+        cost, roots[i] = cost + penalty, math.sqrt(weight)
     return cost
 
 
-@helper
+@inlined
 def _normal_equations(terms: Matrix, roots: Vector, system: Matrix) -> None:
     """J'J in the lower triangle of `system`, and r'J in its last line."""
     for a in range(len(terms)):
         for i in range(len(roots)):
             terms[a, i] = terms[a, i] * roots[i] if roots[i] else 0.0
     for a in range(len(terms)):
-        left = terms[(a + 1) % len(terms)]
+        left = terms[a + 1 if a + 1 < len(terms) else 0]
         for b in range(min(a + 1, len(terms) - 1)):
             total = 0.0
             for i in range(len(roots)):
@@ -128,48 +131,55 @@ def within_bounds(function: Function, k: int, value: float) -> float:
 
 @allocating
 def descend(
-    function: Function, models: Matrix, x: Tensor, y: Matrix, weights: Vector, robust: bool, steps: int, least: float
+    function: Function, models: Matrix, x: Tensor, y: Matrix, given: Vector, robust: bool, steps: int, least: float
 ) -> Tensor:
     """Levenberg-Marquardt on each of `models`, in place. Returns their last normal equations.
 
-    Each has its own line of `x` and `y`, unless there is only one. It ends once its cost falls by under a `least` share.
-    A `robust` loss narrows with the smallest third of the residuals.
+    Each has its own line of `x` and `y`, or all share one. It ends once under a `least` share of its cost can go.
+    A `robust` loss narrows with the smallest third of the residuals; otherwise they are multiplied by `given`.
     """
-    count, size, n = len(models), models.shape[1], len(weights)
-    sets, terms = np.empty((count, size + 1, size)), np.empty((count, size + 1, n))
-    systems, factor, trial, roots = np.empty(sets.shape), np.empty(sets.shape[1:]), np.empty(size), np.empty(n)
+    count, size, n = len(models), models.shape[1], len(given)
+    sets, terms, systems = (
+        np.empty((count, size + 1, size)),
+        np.empty((count, size + 1, n)),
+        np.empty((count + 2, size + 1, size)),
+    )
+    spare, factor, trial, roots = systems[count], systems[count + 1], np.empty(size), np.empty(n)
     active, groups, state = np.empty(count, np.int64), np.empty(count, np.int64), np.empty((5, count))
-    costs, dampings, widths, gains, goals = state[0], state[1], state[2], state[3], state[4]
+    costs, dampings, widths, goals, astray = state[0], state[1], state[2], state[3], state[4]
     for b in range(count):
         active[b], groups[b] = b, min(b, len(y) - 1)
-        costs[b], dampings[b], widths[b], gains[b] = math.inf, FIRST_DAMPING, math.inf, 0.0
+        costs[b], dampings[b], widths[b], astray[b] = math.inf, FIRST_DAMPING, math.inf, 0.0
         nudge(function, models[b], sets[b])
         for a in range(size + 1):
             fill(systems[b, a], 0.0)
-    for step in range(steps + 1):
+    for step in range(steps + 1 if n else 0):
         values(function.address, function.handle, sets[:count], x, groups[:count], terms[:count])
         going, count = count, 0
         for place in range(going):
-            b, own = active[place], terms[place]
+            b, own, origin = active[place], terms[place], models[active[place]]
             differentiate(function, sets[place], y[groups[place]], own)
-            cost = _cost(own[0], weights, widths[b], roots)
-            better, slowing = cost < costs[b] or (robust and not step), False
-            if better:
-                slowing, gains[b] = costs[b] - cost <= gains[b], costs[b] - cost if step else 0.0
+            cost, system = _cost(own[0], given, widths[b], roots), systems[b]
+            if cost < costs[b] or (robust and not step):
                 if robust:
                     widths[b] = 3.0 * math.sqrt(_quantile(own[0], size + (n - size) // 3, roots))
-                    cost = _cost(own[0], weights, widths[b], roots)
-                costs[b], goals[b] = cost, goals[b] if step else cost * least**4
-                copy(sets[place, 0], models[b])
-                _normal_equations(own, roots, systems[b])
-            if step:
-                dampings[b] = maximum(dampings[b] * (0.15 if better else 10.0), MIN_DAMPING)
-            fall = _step(function, models[b], systems[b], dampings[b], costs[b], factor)
-            settled = not fall > least * costs[b] and (slowing or not better)
-            if not settled and goals[b] < costs[b] < math.inf and dampings[b] < MAX_DAMPING:
+                    cost = _cost(own[0], given, widths[b], roots)
+                costs[b], goals[b], astray[b] = cost, goals[b] if step else cost * least**4, 0.0
+                copy(sets[place, 0], origin)
+                _normal_equations(own, roots, system)
+                dampings[b] = maximum(dampings[b] * 0.15, MIN_DAMPING) if step else dampings[b]
+                if not _step(function, origin, system, MIN_DAMPING, 0.0, factor) > least * cost:
+                    continue
+            elif steps > PATIENT and astray[b] < CORRECTIONS and cost < math.inf:
+                # In a curved valley a long step lands on the wall, and the next comes down further along.
+                origin, system, astray[b] = sets[place, 0], spare, astray[b] + 1.0
+                _normal_equations(own, roots, system)
+            else:
+                dampings[b], astray[b] = 10.0 * dampings[b], 0.0
+            fall = _step(function, origin, system, dampings[b], costs[b], factor)
+            if step < steps and goals[b] < costs[b] < math.inf and fall > least**2 * costs[b] * (dampings[b] > 1.0):
                 for k in range(size):
-                    moved = models[b, k] - factor[size, k] * scale_of(function, models[b], k)
-                    trial[k] = within_bounds(function, k, moved)
+                    trial[k] = within_bounds(function, k, origin[k] - factor[size, k] * scale_of(function, origin, k))
                 nudge(function, trial, sets[count])
                 active[count], groups[count] = b, groups[place]
                 count += 1
@@ -229,19 +239,19 @@ def _best(function: Function, models: Matrix, x: Tensor, y: Vector, best: Matrix
 def solve_from(function: Function, starts: Matrix, rows: Matrix, variables: int, samples: IndexMatrix) -> Matrix:
     """Descend from each start on its own sample. The few that fit some other rows best then descend on those, as in
     FAST-LTS (Rousseeuw and Van Driessen 2006). Returns the best of both, the very best first."""
-    length = unpadded(rows, rows.shape[1])
+    length, most = unpadded(rows, rows.shape[1]), -(-len(starts) // ONE_IN)
     chosen = np.empty((1, min(length, max(WITNESSES, 4 * starts.shape[1]))), np.int64)
-    ones, pool = np.empty(max(chosen.shape[1], samples.shape[1])), np.empty((2 * KEPT, starts.shape[1]))
+    ones, pool = np.empty(max(chosen.shape[1], samples.shape[1])), np.empty((2 * most, starts.shape[1]))
     fill(ones, 1.0)
     x, y = gathered(rows, variables, samples)
     descend(function, starts, x, y, ones[: samples.shape[1]], False, SAMPLE_STEPS, ROUGH)
     for i in range(chosen.shape[1]):
         chosen[0, i] = (samples[0, 0] + i) % length
     x, y = gathered(rows, variables, chosen)
-    kept = _best(function, starts, x, y[0], pool[:KEPT])
+    kept = _best(function, starts, x, y[0], pool[:most])
     if not kept:
         return starts[:0]
     for b in range(kept):
         copy(pool[b], pool[kept + b])
     descend(function, pool[:kept], x, y, ones[: chosen.shape[1]], True, ROBUST_STEPS, ROUGH)
-    return starts[: _best(function, pool[: 2 * kept], x, y[0], starts[:KEPT])]
+    return starts[: _best(function, pool[: 2 * kept], x, y[0], starts[:most])]

@@ -1,6 +1,6 @@
 """Cones and tori: from points with normals in closed form, and from points alone by descent.
 
-A solution is a point of the axis and its direction. Then a cone has its radius there and its angle, and a torus its radii.
+A solution is a point of the axis and its direction; then a cone's radius there and its angle, or a torus's radii.
 """
 
 import math
