@@ -106,8 +106,8 @@ class Nonlinear(NamedTuple):
 
     start: Vector
     predict: Callable[[Vector, Matrix], Vector]  # For each row of a table.
-    # Weighted least squares to the end, from a vector; and why the rows do not determine the result, if so.
-    converge: Callable[[Vector, Matrix, Vector], tuple[Vector, str | None]]
+    # Weighted least squares from a vector, roughly or to the end; and why the rows do not determine it, if so.
+    converge: Callable[[Vector, Matrix, Vector, bool], tuple[Vector, str | None]]
 
 
 class ModelSpec(NamedTuple):
