@@ -2,49 +2,58 @@
 
 import math
 
+import numpy as np
 from numba import objmode
 
 from sigmafree.core.callbacks import call
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Tensor, Vector
-from sigmafree.jit.compile import callback, helper
+from sigmafree.jit.compile import callback
 from sigmafree.jit.lanes import WIDTH
+from sigmafree.solvers.descent import unpadded
 
 # A call into Python costs as much as this many packs of NumPy, so the first call measures them all.
 LEAD = 64
-HANDLE = 0
-
-
-@helper
-def _unpadded(rows: Matrix, stop: int) -> int:
-    end = min(stop * WIDTH, rows.shape[1])
-    while end and math.isnan(rows[0, end - 1]):
-        end -= 1
-    return end
+# The constants keep the latest models' residuals on those first rows, each in the line that its number gives.
+LINES = 16
+HANDLE, ADDRESS, NUMBERS, LEADS = 0, 1, 2, 2 + LINES
 
 
 @callback
 def solve(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
-    with objmode(found="int64"):
-        found = call(constants[HANDLE], "solve", rows, samples, models)
+    batch, handle, address = np.empty((len(samples), samples.shape[1], len(rows))), constants[HANDLE], rows.ctypes.data
+    for s in range(len(samples)):
+        for member in range(samples.shape[1]):
+            for column in range(len(rows)):
+                batch[s, member, column] = rows[column, samples[s, member]]
+    end = unpadded(rows, LEAD * WIDTH)
+    with objmode(first="int64", found="int64"):
+        first, found = call(handle, "solve", batch, address, rows, end)
+    for k in range(found):
+        models[k, 0] = first + k
     return found
 
 
 @callback
 def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
-    if start and stop <= LEAD:
-        return
-    first, end = start * WIDTH, _unpadded(rows, max(stop, LEAD))
-    fill(squares[end : max(stop, LEAD) * WIDTH], math.inf)
-    handle, number, address = constants[HANDLE], model[0], rows.ctypes.data
-    if first < end:
+    handle, number, address, line = constants[HANDLE], int(model[0]), rows.ctypes.data, int(model[0]) % LINES
+    lead = 0 if start else unpadded(rows, LEAD * WIDTH)
+    first, end = max(start, LEAD) * WIDTH, unpadded(rows, stop * WIDTH)
+    missing = 0 if constants[ADDRESS] == address and constants[NUMBERS + line] == number else lead
+    if missing or first < end:
         with objmode():
-            call(handle, "squared_residuals", number, address, rows, first, end, squares)
+            call(handle, "squared_residuals", number, address, rows, missing, first, end, squares)
+    if not start:
+        errors = constants[LEADS + line * LEAD * WIDTH :]
+        for i in range(lead):
+            squares[i] = errors[i] * errors[i]
+        fill(squares[lead : LEAD * WIDTH], math.inf)
+    fill(squares[max(first, end) : stop * WIDTH], math.inf)
 
 
 @callback
 def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
-    first, end = start * WIDTH, _unpadded(rows, stop)
+    first, end = start * WIDTH, max(unpadded(rows, stop * WIDTH), start * WIDTH)
     fill(out[0, 0, end - first :], math.inf)
     handle, number = constants[HANDLE], model[0]
     with objmode():

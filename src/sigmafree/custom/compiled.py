@@ -7,12 +7,13 @@ import numpy as np
 
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import Kernels, Solver
-from sigmafree.custom.probe import NUDGE, UserModel, is_valid
+from sigmafree.custom.probe import UserModel, is_valid
 from sigmafree.jit.algebra import copy
 from sigmafree.jit.arrays import IndexMatrix, Matrix, Tensor, Vector
 from sigmafree.jit.compile import Kernel, inlined, stage
 from sigmafree.jit.lanes import WIDTH, stack_floats
 from sigmafree.models.linear import retract
+from sigmafree.solvers.descent import NUDGE
 
 
 @cache

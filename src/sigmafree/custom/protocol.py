@@ -8,7 +8,7 @@ from sigmafree.core.problem import Problem
 from sigmafree.custom.compiled import compiled_problem
 from sigmafree.custom.interpreted import Interpreter
 from sigmafree.custom.probe import UserModel
-from sigmafree.custom.skimage import adapt
+from sigmafree.custom.skimage import adapt, as_ours
 
 REQUIRED = "sample_size", "from_sample", "residuals"
 COMPILED = "solve_kernel", "residual_kernel", "from_parameters"
@@ -21,6 +21,8 @@ def custom_problem(kind: Any, *arrays: Any) -> Problem:
         arrays = (
             arrays[0] if len(arrays) == 1 and isinstance(arrays[0], tuple) and np.ndim(arrays[0][0]) == 2 else arrays
         )  # Its own (src, dst).
+        if problem := as_ours(kind, *arrays):
+            return problem
         kind = adapt(kind, *arrays)
     compiled = hasattr(kind, "solve_kernel") or hasattr(kind, "residual_kernel")
     if missing := [name for name in REQUIRED + COMPILED * compiled if not hasattr(kind, name)]:

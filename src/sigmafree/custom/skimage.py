@@ -6,7 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sigmafree.jit.arrays import Array
+from sigmafree.core.problem import Problem
+from sigmafree.core.spec import Frame
+from sigmafree.jit.arrays import Array, Vector
+from sigmafree.models.catalogue import model_class
 from sigmafree.models.points import across
 
 # By class, for points in d dimensions: the rows in a sample, and the degrees of freedom.
@@ -21,6 +24,16 @@ SIZES = {
     "EssentialMatrixTransform": lambda d: (8, 5),
     "FundamentalMatrixTransform": lambda d: (8, 7),
     "PolynomialTransform": lambda d: (6, 12),
+}
+# The classes that are models of ours: its name, the dimensions that it takes, and their names for its fields.
+OURS = {
+    "LineModelND": ("Line", (2, 3), {"point": "origin", "direction": "direction"}),
+    "CircleModel": ("Circle", (2,), {"center": "center", "radius": "radius"}),
+    "EllipseModel": ("Ellipse", (2,), {"center": "center", "axes": "axis_lengths", "angle": "theta"}),
+    "EuclideanTransform": ("Rigid", (2, 3), {}),
+    "SimilarityTransform": ("Similarity", (2, 3), {}),
+    "AffineTransform": ("Affine", (2,), {}),
+    "ProjectiveTransform": ("Homography", (2,), {}),
 }
 MIN_WEIGHT = 0.1  # scikit-image's estimates take no weights, so rows above this share of the largest count in full.
 
@@ -90,7 +103,27 @@ def _adapted(original: type, dimensions: int) -> type:
     return type(original.__name__, (_Adapter, original), members)
 
 
-def adapt(model_class: type, *arrays: Any) -> type:
+def adapt(original: type, *arrays: Any) -> type:
     """A subclass that can be fitted to points of as many dimensions as these arrays have; two by default."""
     shape: tuple[int, ...] = np.shape(arrays[0]) if arrays else ()
-    return _adapted(model_class, shape[1] if len(shape) == 2 else 2)
+    return _adapted(original, shape[1] if len(shape) == 2 else 2)
+
+
+def as_ours(original: type, *arrays: Any) -> Problem | None:
+    """If it is one of scikit-image's own classes and we have its model: our kernels, and its class for the result."""
+    name, widths, fields = OURS.get(original.__name__, (None, (), {}))
+    ours: Any = model_class(name)
+    current = original.__module__.startswith("skimage.") and hasattr(original, "from_estimate")
+    if not (ours and current and arrays and np.shape(arrays[0])[1:] in zip(widths)):
+        return None
+    problem = ours.problem(*arrays)
+
+    def encode(model: Any, frame: Frame) -> Vector:
+        values = {mine: getattr(model, theirs) for mine, theirs in fields.items()} or ours.fields_of(model.params)
+        return problem.spec.encode(ours.from_dict(values), frame)
+
+    def decode(vector: Vector, frame: Frame) -> Any:
+        model = problem.spec.decode(vector, frame)
+        return original(*(getattr(model, mine) for mine in fields or ["matrix"]))
+
+    return problem._replace(spec=problem.spec._replace(encode=encode, decode=decode, difference=None))

@@ -28,13 +28,16 @@ from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum
-from sigmafree.verdict.significance import hypotheses_of, most_significant_band
+from sigmafree.verdict.significance import Band, hypotheses_of, most_significant_band
 
 SAMPLE_WORK, OPTIMISATION_WORK = 200, 20_000  # In rows measured.
 CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the best preemptive score so far.
 RISE = 1.002
 # Local optimisation is short and on few rows: many rough tries find better optima than a few exact ones.
 ROUNDS, STEPS, ROWS_PER_FREEDOM = 4, 4, 14
+ALL_NOISE = 1.6  # Times the score's cut, which lies near two sigmas. Rows between the two make rough, clean samples.
+THIN = 0.03  # Of the extent.
+SHORT = 64  # Samples. Optimising a dear model costs about as many as it would save from so short a search.
 CLEARLY_SIGNIFICANT = -10.0  # The log NFA under which a model's inliers show how well the sampler is guided.
 
 
@@ -45,6 +48,7 @@ class Budget(NamedTuple):
     optimise: bool
     batch: int = WIDTH  # These two are the solver's.
     reliability: float = 1.0
+    frugal: bool = False  # For a model whose every call is dear.
 
 
 class Scratch(NamedTuple):
@@ -84,6 +88,11 @@ def _optimise(
 
 
 @helper
+def _band(geometry: Geometry, rows: Rows, scoring: Scoring, squares: Vector) -> Band:
+    return most_significant_band(hypotheses_of(geometry), squares[: rows.length], scoring.extent, squares[:0])
+
+
+@helper
 def _adopt(
     geometry: Geometry,
     rows: Rows,
@@ -96,13 +105,16 @@ def _adopt(
 ) -> tuple[float, float, Evaluation]:
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
-    band = most_significant_band(hypotheses_of(geometry), squares, scoring.extent, squares[:0])
+    band = _band(geometry, rows, scoring, squares)
     if scoring.least_width:
         width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
+    cut = found.cut
+    if budget.frugal:  # A thick model that was never optimised may be only a slab, and its rows no inliers.
+        cut *= ALL_NOISE if found.scale < THIN * scoring.extent else 1.0 / ALL_NOISE**2
     if drawing.chance and band.log_nfa < CLEARLY_SIGNIFICANT:
-        clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)
+        clean = chance(drawing.chance, drawing.table, drawing.settings, squares, cut, geometry.sample_size)
     else:
-        support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
+        support = select_near(rows.length, squares, cut, rows.length, scratch.room.chosen)
         clean = clean_chance(float(support), float(rows.length), geometry.sample_size)
     # A model that fits no row beyond its sample has no score, but is better than none.
     needed = draws_needed(clean * budget.reliability, budget.confidence)
@@ -158,7 +170,11 @@ def search(
                     rows.weights, squares, leading, scoring.reach * width, geometry.high_leverage
                 ):
                     continue
-                found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
+                dear = budget.frugal and not guessing
+                if dear and (iterations <= SHORT or not _band(geometry, rows, scoring, squares).log_nfa < 0.0):
+                    found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
+                else:
+                    found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
                 record *= RISE  # Or on noise, where many are nearly as good as the best, all would be optimised.
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:

@@ -8,6 +8,7 @@ import numpy as np
 from sigmafree.core.interfaces import Scoring
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
+from sigmafree.core.stopping import draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.comparison import (
@@ -21,7 +22,17 @@ from sigmafree.fitting.comparison import (
     is_within,
 )
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, narrowed, optimised, polished, probe, search
+from sigmafree.fitting.search import (
+    PROBE_DRAWS,
+    budget_of,
+    candidate_of,
+    is_dear,
+    narrowed,
+    optimised,
+    polished,
+    probe,
+    search,
+)
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.scores.scale_free import fixed_scoring
@@ -34,6 +45,7 @@ from sigmafree.verdict.resolution import is_layer
 
 PROBE_ROWS = 512  # A challenger holds many of the rows that are searched, so a few of them show it.
 COARSE = 0.2  # In radii of the data: the half-width at which rows count and tightness hardly does.
+SURE = 20  # Degrees of freedom. With more, a minority is seldom so tight by luck that a dear model should look.
 TIGHTER = 4.0  # How many times less noise a structure has than a slab around it. Two layers 8 sigmas apart give it.
 
 
@@ -43,6 +55,8 @@ def widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
     thickest = COARSE * data.frame.extent if spec.tested_for_significance and spec.response is None else math.inf
     for reach in (MAX_CUT * leader.noise.cut, math.inf):
         near = np.flatnonzero(leader.squares < reach * reach)
+        if is_dear(data) and thickest < math.inf and leader.noise.freedom > SURE and 2 * leader.size < len(near):
+            return
         if len(near) > last:
             last, rows = len(near), subset(data.rows, near)
             vector = refined(data.geometry, rows, leader.vector, LEAST_SQUARES, 10)
@@ -90,7 +104,7 @@ def inside(task: Task, slab: Finding) -> Finding:
     sigma, dim = wide.noise.sigma, data.geometry.dim
     if sigma < 100 * data.frame.resolution:
         return slab
-    rows, draws, least, most = PROBE_ROWS, PROBE_DRAWS, 0.0, math.inf
+    rows, draws, least, most = PROBE_ROWS, PROBE_DRAWS // (4 if is_dear(data) else 1), 0.0, math.inf
     if not slab.significant:  # It may hide a rare structure.
         draws = budget_of(task)
     if data.spec.second is not None:  # Only a motion with a tenth of the matches can bend the fit.
@@ -116,6 +130,8 @@ def outside(task: Task, leader: Finding) -> Candidate | None:
     part, least = data.thinned(left, PROBE_ROWS // 2), NEARLY_ALL * max(best.size * leader.sound, 1) / max(len(left), 1)
     # A noisy structure that lost to a tight one holds half of what is left. Beside a lattice's layer it may hold less.
     draws = 4 * PROBE_DRAWS if is_layer(best) else min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    if is_dear(data) and not is_layer(best):
+        draws = min(draws, math.ceil(draws_needed(min(max(least, 0.5), 0.9) ** data.geometry.sample_size, 0.99)))
     if not (found := _found_in(task, part, scoring, draws, least)):
         return None
     # It may be a slab around smaller structures, or the edge of one that the caller's constraints rule out.

@@ -10,6 +10,7 @@ from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import NOTHING, SearchState
+from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
 from sigmafree.engine.polish import Start, polish, refined
@@ -41,9 +42,19 @@ def budget_of(task: Task) -> int:
     return task.problem.spec.iterations if most is None else min(most, 2**62)
 
 
-def _pace(data: Data) -> tuple[int, float]:
-    solver = data.spec.kernels.solver
-    return solver.batch, solver.reliability
+def is_dear(data: Data) -> bool:
+    """Whether each of its samples is a call into Python."""
+    return not data.spec.kernels.solver.kernel.options["nogil"]
+
+
+def _budget(data: Data, iterations: int, confidence: float, preempt: bool, optimise: bool) -> Budget:
+    solver, frugal = data.spec.kernels.solver, is_dear(data) and data.spec.tested_for_significance
+    if frugal:  # Among few rows, a structure that is too small to sample soon could never beat chance either.
+        least = min(2 * solver.sample_size + 1, data.length)
+        iterations = int(
+            min(iterations, 1 + draws_needed(clean_chance(least, data.length, solver.sample_size), confidence))
+        )
+    return Budget(iterations, confidence, preempt, optimise, solver.batch, solver.reliability, frugal)
 
 
 def initial_vectors(task: Task, data: Data) -> list[Vector]:
@@ -98,7 +109,7 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         and (best := search(task.internal(), wider, iterations // 2).vector) is not None
     ):
         guesses.append(into_cone(data, best))
-    budget = Budget(iterations, float(task.options.confidence), full, full, *_pace(data))
+    budget = _budget(data, iterations, float(task.options.confidence), full, full)
     state = new_state(geometry, scoring.width)
     draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
     if spec.spatially_local and scoring.least_width == scoring.width:
@@ -137,7 +148,7 @@ def _while_in_doubt(
 
 def probe(task: Task, data: Data, scoring: Scoring, iterations: int) -> SearchResult:
     """A short search of some rows, on a score of our own, that optimises nothing."""
-    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False, *_pace(data))
+    budget = _budget(data, min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False)
     return run_search(data.geometry, data.rows, scoring, guided_drawing(data), budget, task.random, (), task.deadline)
 
 
