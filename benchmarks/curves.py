@@ -1,6 +1,6 @@
-"""`fit_curve` beside SciPy, on ten usual curves. Prints Markdown.
+"""`fit_curve` beside SciPy, on ten usual curves; and `fit_ellipse` on arcs. Prints Markdown.
 
-python benchmarks/curves.py [--trials 120] [--seed 0] [accuracy] [speed]
+python benchmarks/curves.py [--trials 120] [--seed 0] [accuracy] [speed] [arcs]
 
 A trial is right if every parameter is within two standard errors of `curve_fit` on the true inliers, from the truth.
 """
@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from scenes import curved
 from scipy.optimize import curve_fit, least_squares
 from scipy.stats import t
+from skimage.measure import EllipseModel
 
 import sigmafree as sf
 
@@ -145,12 +147,29 @@ def speed(args):
     row("Mean", *(f"{each:.2f}" for each in np.mean(lines, 0)))
 
 
+def arcs(args):
+    """The mean error of the longer half-axis, 0.4, on 140 points of a 120 degree arc; and its standard error."""
+    header("Noise", "Outliers", "`fit_ellipse`", "Spread", "Covered, %", "`EllipseModel` on the true inliers")
+    rng = np.random.default_rng(args.seed)
+    for noise, outliers in ((1e-3, 0), (1e-3, 60), (3e-3, 0), (3e-3, 60)):
+        errors = []
+        for _ in range(4 * args.trials):
+            truth, (points,), _ = curved("ellipse", rng, 140, np.radians(120))
+            points = rng.normal(points, noise)
+            fit = sf.fit_ellipse(np.r_[points, rng.uniform(size=(outliers, 2))])
+            theirs, miss = max(EllipseModel.from_estimate(points).axis_lengths), fit.model.axes[0] - truth.axes[0]
+            errors.append((miss, theirs - truth.axes[0], abs(miss) < 1.98 * fit.standard_errors["axes"][0]))
+        means, spreads = np.mean(errors, 0), np.std(errors, 0)
+        ours, theirs = (f"{means[k]:+.4f} +/- {spreads[k] / len(errors) ** 0.5:.4f}" for k in (0, 1))
+        row(str(noise), str(outliers), ours, f"{spreads[0]:.4f}", 100 * means[2], theirs)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["accuracy", "speed"])
+    parser.add_argument("parts", nargs="*", default=["accuracy", "speed", "arcs"])
     parser.add_argument("--trials", type=int, default=120)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):  # SciPy's steps overflow.
         for part in arguments.parts:
-            {"accuracy": accuracy, "speed": speed}[part](arguments)
+            {"accuracy": accuracy, "speed": speed, "arcs": arcs}[part](arguments)

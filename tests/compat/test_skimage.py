@@ -61,3 +61,18 @@ def test_its_own_pair_of_arrays(rng):
 
     src = rng.uniform(0, 100, (40, 2))
     np.testing.assert_allclose(sf.fit(AffineTransform, (src, src + [3, 4])).model.translation, [3, 4])
+
+
+def test_a_subclass_runs_its_own_code_and_an_initial_model_is_taken():
+    class Counted(measure.CircleModel):
+        calls = 0
+
+        def residuals(self, data):
+            Counted.calls += 1
+            return super().residuals(data)
+
+    (points,) = scene("circle")
+    own = sf.fit(Counted, points)
+    assert Counted.calls > 8
+    again = sf.fit(measure.CircleModel, points, initial=own.model, max_iterations=0)
+    assert again.model.radius == pytest.approx(own.model.radius, rel=1e-3)

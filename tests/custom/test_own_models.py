@@ -1,3 +1,4 @@
+import itertools
 import pickle
 from dataclasses import dataclass
 
@@ -134,3 +135,22 @@ def test_a_class_that_breaks_the_protocol_is_told_how(rng):
         sf.fit(type("Empty", (), {"sample_size": 2}), points)
     with pytest.raises(ValueError, match=r"Short\.residuals must give shape"):
         sf.fit(type("Short", (PlainCircle,), {"residuals": lambda _self, _points: np.zeros(3)}), points)
+
+
+def test_an_easy_problem_takes_few_calls(rng):
+    class Counted(PlainCircle):
+        calls = 0
+
+        def residuals(self, points):
+            Counted.calls += 1
+            return super().residuals(points)
+
+    for _ in range(20):
+        assert sf.fit(Counted, *scene("circle", rng, 100, 100).arrays, confidence=0.99)
+    assert Counted.calls < 20 * 100
+
+
+def test_the_budget_follows_the_rows_and_the_cost_of_a_call(rng, monkeypatch):
+    assert sf.fit(PlainCircle, rng.uniform(size=(12, 2))).iterations < 100
+    monkeypatch.setattr("time.thread_time", itertools.count(step=0.01).__next__)
+    assert sf.fit(PlainCircle, rng.uniform(size=(500, 2))).iterations < 300

@@ -4,7 +4,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Rows
 from sigmafree.engine.polish import refined
-from sigmafree.fitting.strays import without_remote
+from sigmafree.fitting.strays import REMOTE, leverages
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
@@ -48,5 +48,7 @@ def refined_on_all_rows(task: Task, candidate: Candidate, table: Matrix, precisi
     # A precision of 0 is as good as any where the weight is 0 too, and spares a copy.
     rows = Rows(table, weights, weights if precisions is None else precisions, task.problem.length)
     if data.spec.area_factor != 1 and not data.rows.weights[: data.length].all():  # Strays were left out of it.
-        rows = rows._replace(weights=without_remote.run(data.geometry, rows, candidate.vector, candidate.loss)[0])
+        held = np.zeros(rows.length, bool)
+        held[data.source[data.rows.weights[: data.length] > 0]] = True
+        weights[: rows.length] *= leverages.run(data.geometry, rows, candidate.vector, candidate.loss, held) < REMOTE
     return candidate._replace(vector=refined(data.geometry, rows, candidate.vector, candidate.loss, STEPS))

@@ -139,7 +139,8 @@ def _while_in_doubt(
         if draws == found.iterations and not first:
             break
         state.progress = state.progress._replace(needed=math.inf)
-        found = go_on(budget._replace(iterations=draws, confidence=1.0), guesses=[plain_optimum(data)] if first else ())
+        guesses = [plain_optimum(data)] if first and found.vector is not None else []
+        found = go_on(budget._replace(iterations=draws, confidence=1.0), guesses=guesses)
         if found.stopped_by == "iterations" and draws < budget.iterations:
             found = found._replace(stopped_by="confidence")
         first = False

@@ -5,11 +5,12 @@ from itertools import chain, islice
 
 from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.engine.polish import CROWDED
+from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, fills_the_space, surrounds
 from sigmafree.fitting.optima import converged, has_no_noisier_part
 from sigmafree.fitting.search import polished
-from sigmafree.fitting.strays import trusted_rows
+from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import Candidate
@@ -83,15 +84,15 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:
             challenger = assess(task, other)
             leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
+        if candidate.data.spec.linear and not leader.significant and (found := buried_in(leader.candidate)):
+            leader = assess(task, polished(task, leader.candidate.data, *found, growth=1.0))
         if _may_be_lopsided(leader.candidate) and (step := hiding_step(best := leader.candidate)):
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
     best = leader.candidate
-    if task.refines and leader.sound and (weights := trusted_rows(best)) is not None:
-        near = best.data._replace(rows=best.data.rows._replace(weights=weights))
-        best = polished(task, near, best.vector, best.noise.scale)
-        leader = leader._replace(candidate=best)
+    if task.refines and leader.sound and (near := near_its_rows(best)) is not None:
+        leader = leader._replace(candidate=(best := without_strays(task, best, near)))
     if step := quantisation_step(best):
         leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
     if best.data.spec.nonlinear and task.refines:

@@ -9,42 +9,68 @@ import numpy as np
 from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.loss import Loss
 from sigmafree.engine.least_squares import limit_leverage, workspace
-from sigmafree.jit.algebra import copy
-from sigmafree.jit.arrays import Vector
+from sigmafree.engine.polish import STEPS, refined
+from sigmafree.fitting.search import polished
+from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Mask, Vector
 from sigmafree.jit.compile import stage
 from sigmafree.verdict.candidate import Candidate
 
-REMOTE = 10.0  # Times the average leverage. The ends of an arc have up to about half as much.
-ROUNDS = 4  # Strays mask each other, until the first rounds have weakened them.
+# In times the average leverage. A whole shape has under the first, and the ends of an arc about half the second.
+UNEVEN, REMOTE = 3.0, 12.0
+PEELS, GROWTHS = 4, 12  # Each peel takes a 25th of the inliers: strays mask each other.
+GAP, FEW = 5.0, 40  # Among so few rows, the leverage that a true one can have beyond a gap.
+TRACE = 1e-12
 
 
 @stage
-def without_remote(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tuple[Vector, int]:
-    """The rows' weights, with 0 for those far from where the inliers hold the model; and how many those are."""
-    weights, work, remote = np.empty(len(rows.weights)), workspace(geometry, rows.length), 0
-    copy(rows.weights, weights)
-    for _ in range(ROUNDS):
-        limit_leverage(geometry, Rows(rows.values, weights, rows.precisions, rows.length), model, loss, REMOTE, work)
-        remote = 0
-        for i in range(rows.length):
-            remote += weights[i] < rows.weights[i]
-        if not remote:
-            break
+def leverages(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, held: Mask) -> Vector:
+    """Of each row over the average, in a fit to the rows that are `held`."""
+    weights = np.empty(len(rows.weights))
     for i in range(len(weights)):
-        weights[i] = 0.0 if weights[i] < 0.5 * rows.weights[i] else rows.weights[i]
-    return weights, remote
+        weights[i] = 0.0 if i >= len(held) else 1.0 if held[i] else TRACE
+    weighted = Rows(rows.values, weights, rows.precisions, rows.length)
+    limit_leverage(geometry, weighted, model, loss, TRACE, workspace(geometry, rows.length))  # It divides by them.
+    for i in range(len(held)):
+        weights[i] = (1.0 if held[i] else TRACE) * TRACE / weights[i]
+    return weights[: len(held)]
 
 
-def trusted_rows(candidate: Candidate) -> Vector | None:
-    """Weights for its data that leave such rows out, if chance explains as many inliers as are among them."""
-    data = candidate.data
-    if data.spec.area_factor == 1 or candidate.size == data.length:
+def near_its_rows(candidate: Candidate) -> Mask | None:
+    """The rows that lie where its inliers hold it, if the other inliers are as few as chance explains.
+
+    The inliers of most leverage are set aside, and come back as they fall within reach of the rest.
+    """
+    data, held = candidate.data, candidate.inliers
+    if data.spec.area_factor == 1 or not 4 * data.geometry.dof < candidate.size < data.length:
         return None
-    weights, remote = without_remote.run(data.geometry, candidate.rows, candidate.vector, candidate.loss)
-    if not remote:
+    parts = data.geometry, candidate.rows, candidate.vector, candidate.loss
+    if not (own := leverages.run(*parts, held)).max() > UNEVEN:
         return None
-    far = weights[: data.length] == 0
+    for _ in range(PEELS):
+        held = held & (own < np.partition(own[held], rank := -max(candidate.size // 25, 1))[rank])
+        if np.count_nonzero(held) < candidate.size / 2:  # Many are alike, as on a lattice.
+            return None
+        own = leverages.run(*parts, held)
+    remote = max(REMOTE, GAP * min(candidate.size, FEW) / data.geometry.dof)
+    for _ in range(GROWTHS):
+        if not (grown := candidate.inliers & ~held & (own < remote)).any():
+            break
+        held = held | grown
+        own = leverages.run(*parts, held)
+    far = ~held & ~(own < remote)
     strays = np.count_nonzero(far & candidate.inliers)
-    beside = np.count_nonzero(far & ~candidate.inliers & (candidate.squares < (4 * candidate.noise.cut) ** 2))
+    beside = np.count_nonzero(far & (candidate.squares < (4 * candidate.noise.cut) ** 2)) - strays
     by_chance = strays <= min(data.geometry.dof + beside, (data.length - candidate.size) / 2)
-    return data.rows.weights * (weights > 0) if by_chance else None
+    return ~far if by_chance and far.any() else None
+
+
+def without_strays(task: Task, candidate: Candidate, near: Mask) -> Candidate:
+    data, weights = candidate.data, candidate.data.rows.weights.copy()
+    weights[: data.length] *= near
+    data, vector = data._replace(rows=data.rows._replace(weights=weights)), candidate.vector
+    if (candidate.inliers & ~near).any():  # The way back is a long valley.
+        rows = candidate.rows._replace(weights=weights)
+        for _ in range(PEELS):
+            vector = refined(data.geometry, rows, vector, candidate.loss, STEPS)
+    return polished(task, data, vector, candidate.noise.scale)

@@ -1,5 +1,6 @@
 """Tori. The vector is the centre, the unit direction of the axis, then the major and the minor radius."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from sigmafree.jit.algebra import along, put, triple_at, unit
 from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import Lanes, packs, splat, sqrt
-from sigmafree.models import cylinder, sphere
+from sigmafree.models import cone, cylinder, sphere
 from sigmafree.models.base import SOLID_HEADERS, Model, leading_positive
 from sigmafree.models.line import about_axis, axes_of, move_axis
 from sigmafree.models.points import across, from_frame, ring, to_frame
@@ -83,6 +84,16 @@ def _straightened(vector: Vector, columns: Array) -> Vector:
     return np.concatenate((vector[:3] + vector[6] * np.cross(tangent, vector[3:6]), tangent, vector[7:]))
 
 
+def _with_straight_profile(vector: Vector, columns: Array) -> Vector:
+    """The cone about its own axis through these rows."""
+    spokes = columns[:3].T - vector[:3]
+    heights = spokes @ vector[3:6]
+    distances, middle = np.linalg.norm(spokes - np.outer(heights, vector[3:6]), axis=1), heights.mean()
+    angle = math.atan2(distances @ (heights - middle), len(heights) * heights.var())
+    direction = math.copysign(1, angle) * vector[3:6]
+    return np.r_[vector[:3] + middle * vector[3:6], direction, distances.mean(), abs(angle)]
+
+
 SPEC, WITH_NORMALS = revolved_specs(
     "torus",
     Kernels(Solver(torus_through, 7, batch=BATCH, reliability=0.5), squared_residuals, jacobian, retract, 8, 1, 7),
@@ -96,6 +107,8 @@ SPEC, WITH_NORMALS = revolved_specs(
         Limit(sphere.IN_SPACE, lambda vector, _: vector[:7], FOLDED),
         Limit(sphere.Sphere.pack(np.empty((0, 3))).spec, lambda vector, _: np.append(vector[:3], vector[6:].sum())),
         Limit(cylinder.SPEC, _straightened),
+        Limit(cylinder.SPEC, lambda vector, columns: _with_straight_profile(vector, columns)[:7]),
+        Limit(cone.SPEC, _with_straight_profile),
     ],
 )
 
