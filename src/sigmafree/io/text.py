@@ -101,7 +101,7 @@ class Text(Grid):
 
     def _data_rows(self) -> Iterator[Row]:
         for number, line in zip(self.line_numbers, self.lines, strict=True):
-            yield Row(number, trimmed(_split(line, self.separator)))
+            yield Row(int(number), trimmed(_split(line, self.separator)))
 
     def _quickly(self, lines: list[str], columns: Sequence[int]) -> NDArray[Any]:
         """NumPy's parser. It raises ValueError for all but plain numbers in rows of equal length."""
