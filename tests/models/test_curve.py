@@ -234,3 +234,18 @@ def test_a_formula_is_arithmetic():
 def test_anything_else_is_refused(text):
     with pytest.raises(ValueError, match="formula"):
         Formula(text, ["x"], None)
+
+
+def test_a_histograms_empty_bins_do_not_outvote_its_peak(rng):
+    x = np.linspace(0, 10, 100)
+    for _ in range(10):
+        y = rng.poisson(200 * np.exp(-2 * (x - 4) ** 2))
+        fit = sf.fit_curve("a * exp(-((x - m) / s)^2 / 2)", x, y, (300, 5, 0.7))
+        assert fit.n_inliers > 95
+        np.testing.assert_allclose(fit.model.params, (200, 4, 0.5), rtol=0.12)
+        np.testing.assert_allclose(fit.model.residuals(x, y), fit.residuals, atol=1e-9)
+
+
+def test_a_test_of_the_callers_holds_to_the_end(rng):
+    y = rng.normal(decay(T, 3, 1.5, 0.5), 0.02)
+    assert sf.fit_curve(decay, T, y, accept=lambda curve: curve.params[1] > 1.55).model.params[1] > 1.55

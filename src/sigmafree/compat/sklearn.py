@@ -114,7 +114,7 @@ class RobustRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if weights is not None and not weights.any():
             raise ValueError("sample_weight must not be all zero")
         columns = [self._fit_column(X, column, weights) for column in y.reshape(len(y), -1).T]
-        fields = columns[0] if y.ndim == 1 else map(np.array, zip(*columns, strict=True))
+        fields: Any = columns[0] if y.ndim == 1 else map(np.array, zip(*columns, strict=True))
         self.coef_, self.intercept_, inliers, self.n_trials_, self.sigma_, self.threshold_ = fields
         self.inlier_mask_ = inliers.T
         return self

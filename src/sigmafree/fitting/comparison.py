@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.task import Task
@@ -44,8 +44,10 @@ def _at_a_limit(candidate: Candidate) -> Flat | None:
     rows, count = subset(candidate.rows, members), len(members)
     for limit in data.spec.limits:
         geometry, start = limit.spec.geometry(data.frame), limit.start(candidate.vector, rows.values[:, :count])
-        squares = squares_of(geometry, refined(geometry, rows, start, LEAST_SQUARES, 10), rows.values)
-        added = squares[:count] @ rows.precisions[:count] - candidate.squares[members].sum()
+        vector = refined(geometry, rows, start, LEAST_SQUARES, 10)
+        vector = refined(geometry, rows, vector, Loss(candidate.core_cut, 100 * candidate.core_cut), 5)
+        gains = squares_of(geometry, vector, rows.values)[:count] * rows.precisions[:count] - candidate.squares[members]
+        added = np.sort(gains)[: count - data.geometry.dof // 2].sum()  # Its freedom lets it reach a few outliers.
         if added < (NO_CURVATURE + limit.slack * count) * candidate.noise.sigma**2:
             how = "are collinear" if limit.spec.noun == "line" else f"lie on a {limit.spec.noun}"
             return Flat(f"The inliers {how}, so they determine no {data.spec.noun}.", candidate.inliers)

@@ -12,6 +12,7 @@ from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.engine.polish import MAX_ROUNDS
 from sigmafree.fitting.comparison import Finding
+from sigmafree.fitting.constraints import allows
 from sigmafree.jit.arrays import IndexMatrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
@@ -128,6 +129,7 @@ def converged(leader: Finding, polish: Callable[[Vector], Candidate]) -> Finding
     best = leader.candidate
     for _ in range(MAX_ROUNDS):
         vector, reason = _converged(best)
+        vector = vector if allows(best.data, vector) else best.vector
         before, after = best.squares, best.data.squares(vector) * best.rows.precisions[: best.data.length]
         if not (before - after).sum(where=best.inliers) > best.noise.sigma**2:
             break

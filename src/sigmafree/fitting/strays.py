@@ -59,8 +59,8 @@ def near_its_rows(candidate: Candidate) -> Mask | None:
         held = held | grown
         own = leverages.run(*parts, held)
     far = ~held & ~(own < remote)
-    strays = np.count_nonzero(far & candidate.inliers)
-    beside = np.count_nonzero(far & (candidate.squares < (4 * candidate.noise.cut) ** 2)) - strays
+    strays = int(np.count_nonzero(far & candidate.inliers))
+    beside = int(np.count_nonzero(far & (candidate.squares < (4 * candidate.noise.cut) ** 2))) - strays
     by_chance = strays <= min(data.geometry.dof + beside, (data.length - candidate.size) / 2)
     return ~far if by_chance and far.any() else None
 

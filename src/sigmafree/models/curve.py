@@ -25,6 +25,7 @@ from sigmafree.jit.lanes import WIDTH, maximum, minimum
 from sigmafree.jit.random import below
 from sigmafree.jit.sorting import select
 from sigmafree.models.base import Input, Model, difference
+from sigmafree.models.counts import counting_noise, steps_of
 from sigmafree.models.formula import Formula
 from sigmafree.models.functions import Whole, as_argument, caller_of, columns_of, evaluate, variables_of
 from sigmafree.models.linear import default_names, names_of
@@ -352,17 +353,32 @@ class Curve(Model):
             raise ValueError(f"p0 has {size} numbers, but the parameters are {', '.join(known)}")
         names = (*known[:size], *(f"p{k}" for k in range(len(known), size)))
         caller = caller_of(f, variables, len(y), size, lambda: (start, _beside_the_start(table)))
+        some = slice(None, None, len(y) // MEASURED + 1)
+        noise = None
+        if steps := steps_of(y[:, 0], some):
+            if steps.step == 1 and variables.columns is not None and variables.columns.shape[1] == 1:
+                noise = counting_noise(variables.columns[:, 0], y[:, 0])
+            y = steps.spread(y)
         columns = [] if variables.columns is None else [variables.columns]
         columns += [np.arange(len(y))[:, None], y] if type(caller) is Whole else [y]
         firsts = list(accumulate((block.shape[1] for block in columns), initial=0))
         constants = np.concatenate(
             ((caller.address, caller.handle, PYTHON_LEAD * (not caller.compiled)), table.ravel())
         )
-        some = np.concatenate([block[:: len(y) // MEASURED + 1].T for block in columns], dtype=float)
-        extent = _measure.run(constants, size, np.ascontiguousarray(some))
+        sample = np.concatenate([block[some].T for block in columns], dtype=float)
+        extent = _measure.run(constants, size, np.ascontiguousarray(sample))
+
+        def predict(vector: Vector, rows: Matrix) -> Vector:
+            return _predict.run(vector, constants, np.ascontiguousarray(rows))
+
+        def as_given(rows: Matrix) -> Matrix:
+            return rows if steps is None else np.vstack((rows[:-1], steps.rounded(rows[-1])))
+
+        def distances(vector: Vector, frame: Frame, rows: Matrix) -> Vector:
+            return np.fmin(np.abs(predict(vector, rows) - as_given(rows)[-1]), math.inf)
 
         def converge(vector: Vector, rows: Matrix, weights: Vector, final: bool) -> tuple[Vector, str | None]:
-            vector, loose = _converge.run(vector, constants, rows, weights, final)
+            vector, loose = _converge.run(vector, constants, as_given(rows), weights, final)
             reason = f"The rows do not determine {names[loose]}: it has no effect there, or other parameters mimic it."
             return vector, None if loose < 0 else reason
 
@@ -375,10 +391,11 @@ class Curve(Model):
             extent=extent,
             constants=lambda frame, alive=caller: constants,  # type: ignore[misc]
             place=(0, firsts[1]),
-            nonlinear=Nonlinear(start, lambda vector, rows: _predict.run(vector, constants, rows), converge),
+            nonlinear=Nonlinear(start, predict, converge),
             names=titles,
+            distances=distances if steps else None,
         )
-        return Problem(spec, dict(zip(firsts, columns, strict=False)))
+        return Problem(spec, dict(zip(firsts, columns, strict=False)), noise=noise)
 
     def _at(self, x: Any, params: Array) -> Array:
         if self.function is None:

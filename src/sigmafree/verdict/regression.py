@@ -26,7 +26,8 @@ class Regression(NamedTuple):
 
     @classmethod
     def from_dict(cls, values: dict[str, Any]) -> "Regression":
-        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})
+        lists: dict[str, Any] = {name: tuple(values[name]) for name in ("names", "knots", "scales")}
+        return cls(**values | lists)
 
     def scales_at(self, features: Array, fitted: Vector) -> Vector:
         if not self.knots:
