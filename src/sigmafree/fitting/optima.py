@@ -24,7 +24,7 @@ from sigmafree.verdict.noise import RISE
 WEAK = 0.25  # Of the response's extent. With so much noise, the fit may be of nothing.
 ENOUGH = 20  # Rows for each parameter. With fewer, a wrong optimum can leave no pattern.
 SHAPING = 0.2  # If fewer of the inliers shape the curve, as for a narrow peak, a clean sample rarely holds three.
-SOME = 1 / 32  # Of the budget, where the fit is probably right.
+SOME = 1 / 64  # Of the budget, where the fit is probably right.
 
 
 class Pattern(NamedTuple):
@@ -89,7 +89,7 @@ def doubt(data: Data, found: SearchResult) -> float:
     if pattern.inliers > RISE:
         return 1.0
     if pattern.shaping < SHAPING:
-        return min(SOME * (SHAPING / (pattern.shaping + 1e-9)) ** 3, 1.0)
+        return min(2 * SOME * (SHAPING / (pattern.shaping + 1e-9)) ** 3, 1.0)
     return SOME if pattern.everyone > RISE or data.length < ENOUGH * data.geometry.dof else 0.0
 
 
@@ -105,7 +105,7 @@ def plain_optimum(data: Data) -> Vector:
 def has_no_noisier_part(candidate: Candidate) -> bool:
     """Whether its outliers lie anywhere along it, or else in runs to one side. Noise would lie on both."""
     pattern = _pattern_of(candidate.data, candidate.vector, candidate.noise.cut)
-    return pattern.sizes < max(RISE / 2, pattern.everyone * 1.2)
+    return pattern.sizes < max(RISE * 2 / 3, pattern.everyone * 1.3)
 
 
 @stage

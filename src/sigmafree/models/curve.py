@@ -27,14 +27,27 @@ from sigmafree.jit.sorting import select
 from sigmafree.models.base import Input, Model, difference
 from sigmafree.models.counts import counting_noise, steps_of
 from sigmafree.models.formula import Formula
-from sigmafree.models.functions import Whole, as_argument, caller_of, columns_of, evaluate, variables_of
+from sigmafree.models.functions import (
+    Broadcast,
+    ByRows,
+    Compiled,
+    Whole,
+    as_argument,
+    caller_of,
+    columns_of,
+    evaluate,
+    variables_of,
+)
 from sigmafree.models.linear import default_names, names_of
 from sigmafree.solvers import descent
 from sigmafree.solvers.descent import Function, descend, differentiate, nudge, scale_of, unpadded, within_bounds
 
 ADDRESS, HANDLE, LEAD, TABLE = range(4)  # Places in the constants. The table has a line for each of the next.
 START, LOW, HIGH, SIZES = range(4)
-BATCH, ITERATIONS = 16, 2048  # A function in Python takes twice as many samples at a time.
+# By how f is called: the samples in a batch, the most in all, and their reliability. That is over 1 where samples are
+# the cost, since the descents on other rows also rescue some that hold an outlier.
+PACES = {Compiled: (16, 2048, 2.5), Broadcast: (32, 4096, 1.0), ByRows: (16, 512, 2.5), Whole: (16, 512, 2.5)}
+TWINS = 16
 PYTHON_LEAD, PYTHON_BLOCK = (
     64,
     1024,
@@ -174,18 +187,18 @@ def _nearest_twin(function: Function, start: Vector, model: Vector, rows: Matrix
     if furthest < SPREADS[1]:
         return
     size, (x, y, roots) = len(model), _weighted(rows, weights, 6 * len(model))
-    twins, groups, random = np.empty((BATCH, 1, size)), np.empty(BATCH, np.int64), np.empty(1, np.uint64)
-    out, random[0] = np.empty((BATCH, 1, len(roots))), 0
-    for b in range(BATCH):
+    twins, groups, random = np.empty((TWINS, 1, size)), np.empty(TWINS, np.int64), np.empty(1, np.uint64)
+    out, random[0] = np.empty((TWINS, 1, len(roots))), 0
+    for b in range(TWINS):
         groups[b] = 0
         for k in range(size):
             near = abs(model[k] - start[k]) < abs(start[k]) if b == 1 else below(random, 2) > 0
             own = math.copysign(model[k], start[k]) if near or not b else start[k]
             twins[b, 0, k] = within_bounds(function, k, own)
     descent.values(function.address, function.handle, model.reshape((1, 1, size)), x, groups[:1], y.reshape((1, 1, -1)))
-    descend(function, twins.reshape((BATCH, size)), x, y, roots, False, descent.PATIENT, 0.1 * descent.ROUGH)
+    descend(function, twins.reshape((TWINS, size)), x, y, roots, False, descent.PATIENT, 0.1 * descent.ROUGH)
     descent.values(function.address, function.handle, twins, x, groups, out)
-    for b in range(BATCH):
+    for b in range(TWINS):
         gap = spread = 0.0
         for i in range(len(roots)):
             gap, spread = gap + abs(out[b, 0, i] - y[0, i]), spread + abs(y[0, i] - y[0, 0])
@@ -240,10 +253,11 @@ def _measure(constants: Vector, size: int, rows: Matrix) -> float:
 
 
 @cache
-def _spec(size: int, columns: int, bounded: bool, compiled: bool) -> ModelSpec:
+def _spec(size: int, columns: int, bounded: bool, caller: type) -> ModelSpec:
     """All but what depends on the function and the rows."""
-    solver, own = Solver(solve, size, batch=BATCH * (2 - compiled)), refit if bounded else None
-    block = interfaces.BLOCK if compiled else PYTHON_BLOCK
+    batch, iterations, reliability = PACES[caller]
+    solver, own = Solver(solve, size, 1, batch, reliability), refit if bounded else None
+    block = interfaces.BLOCK if caller is Compiled else PYTHON_BLOCK
     return ModelSpec(
         "curve",
         Kernels(solver, squared_residuals, jacobian, retract, size, dim=1, dof=size, refit=own, block=block),
@@ -253,7 +267,7 @@ def _spec(size: int, columns: int, bounded: bool, compiled: bool) -> ModelSpec:
         sides=tuple(Side(column, column + 1, Scaling.KEEP) for column in range(columns)),
         unit=1.0,
         response=(np.arange(columns) == columns - 1).astype(np.int64),
-        iterations=ITERATIONS,
+        iterations=iterations,
         widths=UNTESTED_WIDTHS,
         tested_for_significance=False,
         replicated=True,
@@ -363,7 +377,7 @@ class Curve(Model):
         columns += [np.arange(len(y))[:, None], y] if type(caller) is Whole else [y]
         firsts = list(accumulate((block.shape[1] for block in columns), initial=0))
         constants = np.concatenate(
-            ((caller.address, caller.handle, PYTHON_LEAD * (not caller.compiled)), table.ravel())
+            ((caller.address, caller.handle, PYTHON_LEAD * (type(caller) is not Compiled)), table.ravel())
         )
         sample = np.concatenate([block[some].T for block in columns], dtype=float)
         extent = _measure.run(constants, size, np.ascontiguousarray(sample))
@@ -385,7 +399,7 @@ class Curve(Model):
         def encode(model: Curve, frame: Frame) -> Vector:
             return np.reshape(model.params, size).clip(table[LOW], table[HIGH])
 
-        spec = _spec(size, firsts[-1], bounds is not None, caller.compiled)._replace(
+        spec = _spec(size, firsts[-1], bounds is not None, type(caller))._replace(
             encode=encode,
             decode=lambda vector, frame: Curve(vector.copy(), f, names),
             extent=extent,

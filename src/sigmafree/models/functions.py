@@ -79,8 +79,6 @@ class Whole:
     """f sees all of the caller's x each time, as it must if a row's value depends on the others: a convolution, an
     integral, a shift by x[0]. The last of the table's variables is then each row's number."""
 
-    compiled = False
-
     def __init__(self, f: Callable[..., Any], variables: Variables, length: int) -> None:
         self.f, self.variables, self.length = f, variables, length
         self.address, self.handle = address_of(in_python, values), handle_of(self)
@@ -164,7 +162,7 @@ def _in_arrays(f: Any, size: int, variables: int, axis: int | None) -> Kernel[An
 class Compiled:
     """A Numba function, linked into a kernel. Its first use in a process compiles that."""
 
-    compiled, handle = True, 0.0
+    handle = 0.0
 
     def __init__(self, loop: Any) -> None:
         self.loop, self.address, self.proven = loop, address_in(loop), False

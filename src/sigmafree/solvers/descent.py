@@ -16,7 +16,7 @@ from sigmafree.jit.sorting import select
 NUDGE = 1.5e-8  # The root of the floats' precision: the best relative step for a forward difference.
 FIRST_DAMPING, MIN_DAMPING = 1e-2, 1e-15
 PATIENT, CORRECTIONS = 20, 2  # A descent of so many steps may take so many more from a worse place.
-SAMPLE_STEPS, ROBUST_STEPS, ROUGH = 6, 6, 1e-2  # A hypothesis need only come within reach of local optimisation.
+SAMPLE_STEPS, ROBUST_STEPS, ROUGH = 5, 4, 1e-2  # A hypothesis need only come within reach of local optimisation.
 WITNESSES, ONE_IN = 48, 8  # Rows that rank a batch's solutions, and the share of those that goes on.
 
 
