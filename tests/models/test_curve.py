@@ -249,3 +249,8 @@ def test_a_histograms_empty_bins_do_not_outvote_its_peak(rng):
 def test_a_test_of_the_callers_holds_to_the_end(rng):
     y = rng.normal(decay(T, 3, 1.5, 0.5), 0.02)
     assert sf.fit_curve(decay, T, y, accept=lambda curve: curve.params[1] > 1.55).model.params[1] > 1.55
+
+
+def test_a_compiled_function_may_divide_by_a_dose_of_zero(rng):
+    y = rng.normal(5 * T / (2 + T), 0.02)
+    assert sf.fit_curve(njit(lambda x, v, k: v / (1 + k / x)), T, y).model.params == pytest.approx([5, 2], rel=0.03)

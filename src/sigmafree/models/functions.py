@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import objmode
+from numba import njit, objmode
 from numba.extending import is_jitted
 
 from sigmafree.checks import as_real
@@ -174,6 +174,8 @@ class Compiled:
 @lru_cache(64)
 def _compiled(f: Any, size: int, variables: int, axis: int | None) -> Compiled | None:
     """A loop over single rows allocates nothing, but not every function can take one."""
+    if is_jitted(f):  # On single numbers, it would raise where its arrays divide by zero.
+        f = njit(f.py_func, error_model="numpy", fastmath=f.targetoptions.get("fastmath", False))
     for form in (_row_by_row, _in_arrays):
         with suppress(Exception):
             return Compiled(form(f, size, variables, axis).run)
