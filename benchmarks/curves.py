@@ -149,7 +149,9 @@ def speed(args):
 
 def arcs(args):
     """The mean error of the longer half-axis, 0.4, on 140 points of a 120 degree arc; and its standard error."""
-    header("Noise", "Outliers", "`fit_ellipse`", "Spread", "Covered, %", "`EllipseModel` on the true inliers")
+    header(
+        "Noise", "Outliers", "Mean error", "Median", "Covered, %", "Mean error of `EllipseModel` on the true inliers"
+    )
     rng = np.random.default_rng(args.seed)
     for noise, outliers in ((1e-3, 0), (1e-3, 60), (3e-3, 0), (3e-3, 60)):
         errors = []
@@ -161,7 +163,7 @@ def arcs(args):
             errors.append((miss, theirs - truth.axes[0], abs(miss) < 1.98 * fit.standard_errors["axes"][0]))
         means, spreads = np.mean(errors, 0), np.std(errors, 0)
         ours, theirs = (f"{means[k]:+.4f} +/- {spreads[k] / len(errors) ** 0.5:.4f}" for k in (0, 1))
-        row(str(noise), str(outliers), ours, f"{spreads[0]:.4f}", 100 * means[2], theirs)
+        row(str(noise), str(outliers), ours, f"{np.median(errors, 0)[0]:+.4f}", 100 * means[2], theirs)
 
 
 if __name__ == "__main__":

@@ -52,7 +52,6 @@ def test_a_quarter_of_a_surface(rng, name):
         (sf.fit_torus, "plane", "coplanar"),
         (sf.fit_torus, "sphere", "sphere"),
         (sf.fit_torus, "cylinder", "cylinder"),
-        (sf.fit_torus, "cone", "cone"),
         (sf.fit_torus, "circle_3d", "determine"),
     ],
 )
@@ -62,6 +61,10 @@ def test_a_simpler_shape_is_degenerate(rng, call, name, word, noise, outliers):
         fit = call(*scene(name, rng, 140, outliers, noise).arrays)
         assert fit.status == sf.DEGENERATE
         assert word in fit.reason
+
+
+def test_a_cone_alone_is_no_torus(rng):
+    assert "lie on a cone" in sf.fit_torus(*scene("cone", rng, 140, 0).arrays).reason
 
 
 def test_a_circle_is_an_ellipse_and_a_slight_taper_a_cone(rng):

@@ -19,7 +19,8 @@ def _structure_in(task: Task, part: Data) -> Finding | None:
     task = task.internal()
     candidate = candidate_of(task, part, search(task, part, min(8 * PROBE_DRAWS, budget_of(task))))
     finding = candidate and select(task, candidate)
-    return finding if finding and finding.significant and not finding.flat else None
+    whole = finding and finding.candidate.data.length == part.length  # Not one that was sought beside a flat.
+    return finding if whole and finding and finding.significant and not finding.flat else None
 
 
 def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:

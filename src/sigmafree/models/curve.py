@@ -42,6 +42,7 @@ from sigmafree.models.linear import default_names, names_of
 PACES = {Compiled: (16, 2048, 2.5), Broadcast: (32, 4096, 1.0), ByRows: (16, 512, 2.5), Whole: (16, 512, 2.5)}
 PYTHON_LEAD, PYTHON_BLOCK = 64, 1024  # Packs: a call into Python costs as much as the first, and little of the second.
 MAX_PARAMETERS = 100
+MIN_EXTENT = 1e-100  # Under it, the squares of the least residuals would vanish.
 
 
 @cache
@@ -205,7 +206,7 @@ class Curve(Model):
         spec = _spec(size, firsts[-1], bounds is not None, way)._replace(
             encode=encode,
             decode=lambda vector, frame: Curve(vector.copy(), f, names),
-            extent=extent,
+            extent=max(extent, MIN_EXTENT),
             constants=lambda frame, alive=caller: constants,  # type: ignore[misc]
             place=(0, firsts[1]),
             nonlinear=Nonlinear(start, predict, converge),

@@ -97,6 +97,8 @@ class Polynomial(Model):
             return Polynomial(_in_powers(series, domain), series, domain)
 
         def undetermined(columns: Array) -> str | None:
+            if degree * np.log10(np.abs(polyutils.mapparms(domain, WINDOW)).max()) > 2 * math.log10(MAX_MAGNITUDE) - 50:
+                return f"x spans so little that the coefficients of degree {degree} overflow."
             reason = f"x has too few distinct values to determine a polynomial of degree {degree}."
             return None if first_dependent(columns, True) is None else reason
 
@@ -114,7 +116,8 @@ class Polynomial(Model):
 
     def offsets_from(self, other: Any) -> dict[str, Array]:
         series = self.series - other._series_over(self.domain)
-        return {"coef": _in_powers(series, self.domain), "series": series}
+        powers = _in_powers(series, self.domain)  # Where their variances would overflow, they are unknown.
+        return {"coef": np.where(np.abs(powers) < 1e-10 * MAX_MAGNITUDE, powers, math.nan), "series": series}
 
     def features(self, x: ArrayLike, length: int = 0) -> Array:
         return _basis(as_real(x, "x").ravel(), self.domain, len(self.series) - 1)[:, 1:]
