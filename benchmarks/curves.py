@@ -6,9 +6,10 @@ A trial is right if every parameter is within two standard errors of `curve_fit`
 """
 
 import argparse
-import time
+import timeit
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -127,11 +128,8 @@ def accuracy(args):
 
 
 def milliseconds(call, cases):
-    call(cases[0])
-    start = time.perf_counter()
-    for case in cases:
-        call(case)
-    return 1000 * (time.perf_counter() - start) / len(cases)
+    """The mean over the cases of the best of three runs."""
+    return 1000 * np.mean([min(timeit.repeat(partial(call, case), number=1, repeat=3)) for case in cases])
 
 
 def speed(args):

@@ -171,10 +171,7 @@ def search(
                 ):
                     continue
                 dear = budget.frugal and not guessing
-                if dear and (
-                    (iterations <= SHORT and not geometry.refit)
-                    or not _band(geometry, rows, scoring, squares).log_nfa < 0.0
-                ):
+                if dear and (iterations <= SHORT or not _band(geometry, rows, scoring, squares).log_nfa < 0.0):
                     found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
                 else:
                     found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)

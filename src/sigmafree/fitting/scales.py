@@ -7,7 +7,7 @@ import numpy as np
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.working_set import Data
 from sigmafree.fitting.comparison import NEARLY_ALL, Finding, assess
-from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
+from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, is_dear, polished, search
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Indices
@@ -48,6 +48,10 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
     dense, clumped = dense_rows(data)
     if not len(dense) or (whole and whole.candidate.data.length < data.length):
         return whole
+    if whole and whole.significant and is_dear(data):  # Two more searches are too dear if it holds most of each part.
+        inliers = whole.candidate.inliers
+        if whole.sound and min(inliers[dense].mean(), np.delete(inliers, dense).mean()) > 0.5:
+            return whole
     rest, zoomed = np.delete(np.arange(data.length), dense), centred_on(task, data, dense)
     inner, outer = (
         _structure_in(task, zoomed.subset(dense)),

@@ -14,7 +14,7 @@ from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
 from sigmafree.engine.polish import Start, polish, refined
-from sigmafree.engine.search import Budget
+from sigmafree.engine.search import ALL_NOISE, Budget
 from sigmafree.fitting.constraints import into_cone, with_wider_cone
 from sigmafree.fitting.optima import doubt, plain_optimum
 from sigmafree.fitting.task import Task
@@ -185,6 +185,9 @@ def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | Non
         consensus = data.rows.weights.copy()
         consensus[: data.length] *= data.squares(vector) < loss.cut**2
         vector = refined(data.geometry, data.rows._replace(weights=consensus), vector, LEAST_SQUARES, 20)
+    elif task.refines and data.geometry.refit and is_dear(data):
+        # It may never have been optimised, and a refit that ignores weights cannot leave a tight core.
+        vector = refined(data.geometry, data.rows, vector, Loss(math.inf, ALL_NOISE**2 * loss.cut), 3)
     candidate = polished(task, data, vector, found.evaluation.scale)
     return candidate._replace(scored=(found.evaluation, found.width), loss=candidate.loss if task.refines else loss)
 

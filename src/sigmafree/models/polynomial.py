@@ -97,7 +97,7 @@ class Polynomial(Model):
             return Polynomial(_in_powers(series, domain), series, domain)
 
         def undetermined(columns: Array) -> str | None:
-            if degree * np.log10(np.abs(polyutils.mapparms(domain, WINDOW)).max()) > 2 * math.log10(MAX_MAGNITUDE) - 50:
+            if degree * np.log10(np.abs(polyutils.mapparms(domain, WINDOW)).max()) > math.log10(MAX_MAGNITUDE):
                 return f"x spans so little that the coefficients of degree {degree} overflow."
             reason = f"x has too few distinct values to determine a polynomial of degree {degree}."
             return None if first_dependent(columns, True) is None else reason
