@@ -28,13 +28,16 @@ from sigmafree.jit.algebra import copy, pack_count
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, maximum
-from sigmafree.verdict.significance import hypotheses_of, most_significant_band
+from sigmafree.verdict.significance import Band, hypotheses_of, most_significant_band
 
 SAMPLE_WORK, OPTIMISATION_WORK = 200, 20_000  # In rows measured.
 CONTENDER = 0.9  # A hypothesis is optimised if it earns this share of the best preemptive score so far.
 RISE = 1.002
 # Local optimisation is short and on few rows: many rough tries find better optima than a few exact ones.
 ROUNDS, STEPS, ROWS_PER_FREEDOM = 4, 4, 14
+ALL_NOISE = 1.6  # Times the score's cut, which lies near two sigmas. Rows between the two make rough, clean samples.
+THIN = 0.03  # Of the extent.
+SHORT = 64  # Samples. Optimising a dear model costs about as many as it would save from so short a search.
 CLEARLY_SIGNIFICANT = -10.0  # The log NFA under which a model's inliers show how well the sampler is guided.
 
 
@@ -43,6 +46,9 @@ class Budget(NamedTuple):
     confidence: float
     preempt: bool  # Without it every hypothesis is scored in full.
     optimise: bool
+    batch: int = WIDTH  # These two are the solver's.
+    reliability: float = 1.0
+    frugal: bool = False  # For a model whose every call is dear.
 
 
 class Scratch(NamedTuple):
@@ -82,28 +88,37 @@ def _optimise(
 
 
 @helper
+def _band(geometry: Geometry, rows: Rows, scoring: Scoring, squares: Vector) -> Band:
+    return most_significant_band(hypotheses_of(geometry), squares[: rows.length], scoring.extent, squares[:0])
+
+
+@helper
 def _adopt(
     geometry: Geometry,
     rows: Rows,
     scoring: Scoring,
     drawing: Drawing,
-    confidence: float,
+    budget: Budget,
     width: float,
     found: Evaluation,
     scratch: Scratch,
 ) -> tuple[float, float, Evaluation]:
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
-    band = most_significant_band(hypotheses_of(geometry), squares, scoring.extent, squares[:0])
+    band = _band(geometry, rows, scoring, squares)
     if scoring.least_width:
         width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
+    cut = found.cut
+    if budget.frugal:  # A thick model that was never optimised may be only a slab, and its rows no inliers.
+        cut *= ALL_NOISE if found.scale < THIN * scoring.extent else 1.0 / ALL_NOISE**2
     if drawing.chance and band.log_nfa < CLEARLY_SIGNIFICANT:
-        clean = chance(drawing.chance, drawing.table, drawing.settings, squares, found.cut, geometry.sample_size)
+        clean = chance(drawing.chance, drawing.table, drawing.settings, squares, cut, geometry.sample_size)
     else:
-        support = select_near(rows.length, squares, found.cut, rows.length, scratch.room.chosen)
+        support = select_near(rows.length, squares, cut, rows.length, scratch.room.chosen)
         clean = clean_chance(float(support), float(rows.length), geometry.sample_size)
     # A model that fits no row beyond its sample has no score, but is better than none.
-    return draws_needed(clean, confidence), width, Evaluation(maximum(found.value, -1e300), found.cut, found.scale)
+    needed = draws_needed(clean * budget.reliability, budget.confidence)
+    return needed, width, Evaluation(maximum(found.value, -1e300), found.cut, found.scale)
 
 
 @stage
@@ -121,7 +136,10 @@ def search(
 ) -> tuple[int, float, float, float, float, float, float]:
     """Try `guesses`, then one slice of samples. `kept` holds the best model, and the best before optimisation."""
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
-    samples, models = np.empty((WIDTH, m), np.int64), np.empty((WIDTH * geometry.solutions, geometry.size))
+    samples, models = (
+        np.empty((budget.batch, m), np.int64),
+        np.empty((budget.batch * geometry.solutions, geometry.size)),
+    )
     solver_work = np.empty((m, (m + 1) * WIDTH))
     squares, room = np.empty(padded), room_for(geometry, rows, ROWS_PER_FREEDOM * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
@@ -152,7 +170,11 @@ def search(
                     rows.weights, squares, leading, scoring.reach * width, geometry.high_leverage
                 ):
                     continue
-                found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
+                dear = budget.frugal and not guessing
+                if dear and (iterations <= SHORT or not _band(geometry, rows, scoring, squares).log_nfa < 0.0):
+                    found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
+                else:
+                    found = _optimise(geometry, rows, scoring, width, model, best.value, scratch)
                 record *= RISE  # Or on noise, where many are nearly as good as the best, all would be optimised.
                 work += OPTIMISATION_WORK + 10 * rows.length
             else:
@@ -160,14 +182,16 @@ def search(
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])
                 before = width
-                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget.confidence, width, found, scratch)
+                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget, width, found, scratch)
                 lead = preemptive_score(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and record > 0.0:
                     record = preemptive_score(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
         if iterations >= needed or iterations >= budget.iterations or work > most_work:
             return iterations, needed, width, record, best.value, best.cut, best.scale
-        batch = samples[: min(WIDTH, budget.iterations - iterations)]
-        draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations, random, batch)
+        batch = samples[: min(budget.batch, budget.iterations - iterations)]
+        for first in range(0, len(batch), WIDTH):
+            some = batch[first : first + WIDTH]
+            draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations + first, random, some)
         hypotheses = models[: solve(geometry.solve, rows.values, batch, geometry.constants, solver_work, models)]
         iterations, guessing = iterations + len(batch), False
         work += SAMPLE_WORK * m * m // 4 * len(batch)

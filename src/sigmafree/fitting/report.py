@@ -19,6 +19,7 @@ from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
 from sigmafree.verdict.noise import predictive_tails
 from sigmafree.verdict.probabilities import NoiseLaw
+from sigmafree.verdict.regression import regression_of
 
 MEDIAN_SIGMAS = 0.6745
 
@@ -69,6 +70,7 @@ def report(
         Uncertainty(candidate, held=verdict.held) if verdict.status is Status.OK or verdict.loose else None,
         verdict.simpler,
         verdict.alternative,
+        _regression=regression_of(problem, noise, scales, inliers),
         **_effort(found),
     )
 

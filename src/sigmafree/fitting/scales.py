@@ -7,7 +7,7 @@ import numpy as np
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.working_set import Data
 from sigmafree.fitting.comparison import NEARLY_ALL, Finding, assess
-from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
+from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, is_dear, polished, search
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Indices
@@ -19,7 +19,8 @@ def _structure_in(task: Task, part: Data) -> Finding | None:
     task = task.internal()
     candidate = candidate_of(task, part, search(task, part, min(8 * PROBE_DRAWS, budget_of(task))))
     finding = candidate and select(task, candidate)
-    return finding if finding and finding.significant and not finding.flat else None
+    whole = finding and finding.candidate.data.length == part.length  # Not one that was sought beside a flat.
+    return finding if whole and finding and finding.significant and not finding.flat else None
 
 
 def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
@@ -42,11 +43,15 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
 
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
-    if not task.searches:
+    if not task.searches or data.spec.nonlinear:  # A curve's rows are dense wherever it levels off.
         return whole
     dense, clumped = dense_rows(data)
     if not len(dense) or (whole and whole.candidate.data.length < data.length):
         return whole
+    if whole and whole.significant and is_dear(data):  # Two more searches are too dear if it holds most of each part.
+        inliers = whole.candidate.inliers
+        if whole.sound and min(inliers[dense].mean(), np.delete(inliers, dense).mean()) > 0.5:
+            return whole
     rest, zoomed = np.delete(np.arange(data.length), dense), centred_on(task, data, dense)
     inner, outer = (
         _structure_in(task, zoomed.subset(dense)),

@@ -1,19 +1,22 @@
 """From rows to a candidate: the search, and the polish of what it finds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
-from sigmafree.core.progress import NOTHING
+from sigmafree.core.progress import NOTHING, SearchState
+from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
 from sigmafree.engine.polish import Start, polish, refined
-from sigmafree.engine.search import Budget
+from sigmafree.engine.search import ALL_NOISE, Budget
 from sigmafree.fitting.constraints import into_cone, with_wider_cone
+from sigmafree.fitting.optima import doubt, plain_optimum
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.samplers.base import SearchView
@@ -37,6 +40,21 @@ def scoring_for(task: Task, data: Data) -> Scoring:
 def budget_of(task: Task) -> int:
     most = task.options.max_iterations
     return task.problem.spec.iterations if most is None else min(most, 2**62)
+
+
+def is_dear(data: Data) -> bool:
+    """Whether each of its samples is a call into Python."""
+    return not data.spec.kernels.solver.kernel.options["nogil"]
+
+
+def _budget(data: Data, iterations: int, confidence: float, preempt: bool, optimise: bool) -> Budget:
+    solver, frugal = data.spec.kernels.solver, is_dear(data) and data.spec.tested_for_significance
+    if frugal:  # Among few rows, a structure that is too small to sample soon could never beat chance either.
+        least = min(2 * solver.sample_size + 1, data.length)
+        iterations = int(
+            min(iterations, 1 + draws_needed(clean_chance(least, data.length, solver.sample_size), confidence))
+        )
+    return Budget(iterations, confidence, preempt, optimise, solver.batch, solver.reliability, frugal)
 
 
 def initial_vectors(task: Task, data: Data) -> list[Vector]:
@@ -91,7 +109,8 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
         and (best := search(task.internal(), wider, iterations // 2).vector) is not None
     ):
         guesses.append(into_cone(data, best))
-    budget, state = Budget(iterations, float(task.options.confidence), full, full), new_state(geometry, scoring.width)
+    budget = _budget(data, iterations, float(task.options.confidence), full, full)
+    state = new_state(geometry, scoring.width)
     draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
     if spec.spatially_local and scoring.least_width == scoring.width:
         # A loose compromise that turned up first would widen the score until no thin structure could win.
@@ -103,12 +122,34 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
             geometry, rows, fixed, draws.drawing, short, task.random, guesses, task.deadline, state
         ).vector
         guesses, state.progress = [] if best is None else [best], state.progress._replace(needed=math.inf, best=NOTHING)
-    return run_search(geometry, rows, scoring, draws.drawing, budget, task.random, guesses, task.deadline, state)
+    go_on = partial(
+        run_search, geometry, rows, scoring, draws.drawing, random=task.random, deadline=task.deadline, state=state
+    )
+    found = go_on(budget, guesses=guesses)
+    return _while_in_doubt(data, found, budget, state, go_on) if spec.nonlinear and full else found
+
+
+def _while_in_doubt(
+    data: Data, found: SearchResult, budget: Budget, state: SearchState, go_on: Callable[..., SearchResult]
+) -> SearchResult:
+    """A curve's search goes on, in growing rounds, for as long as its best looks like a wrong optimum."""
+    first = True
+    while found.stopped_by != "time" and budget.iterations and (share := doubt(data, found)):
+        draws = max(min(4 * found.iterations, int(share * budget.iterations)), found.iterations)
+        if draws == found.iterations and not first:
+            break
+        state.progress = state.progress._replace(needed=math.inf)
+        guesses = [plain_optimum(data)] if first and found.vector is not None else []
+        found = go_on(budget._replace(iterations=draws, confidence=1.0), guesses=guesses)
+        if found.stopped_by == "iterations" and draws < budget.iterations:
+            found = found._replace(stopped_by="confidence")
+        first = False
+    return found
 
 
 def probe(task: Task, data: Data, scoring: Scoring, iterations: int) -> SearchResult:
     """A short search of some rows, on a score of our own, that optimises nothing."""
-    budget = Budget(min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False)
+    budget = _budget(data, min(iterations, budget_of(task)), PROBE_CONFIDENCE, True, False)
     return run_search(data.geometry, data.rows, scoring, guided_drawing(data), budget, task.random, (), task.deadline)
 
 
@@ -144,6 +185,9 @@ def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | Non
         consensus = data.rows.weights.copy()
         consensus[: data.length] *= data.squares(vector) < loss.cut**2
         vector = refined(data.geometry, data.rows._replace(weights=consensus), vector, LEAST_SQUARES, 20)
+    elif task.refines and data.geometry.refit and is_dear(data):
+        # It may never have been optimised, and a refit that ignores weights cannot leave a tight core.
+        vector = refined(data.geometry, data.rows, vector, Loss(math.inf, ALL_NOISE**2 * loss.cut), 3)
     candidate = polished(task, data, vector, found.evaluation.scale)
     return candidate._replace(scored=(found.evaluation, found.width), loss=candidate.loss if task.refines else loss)
 

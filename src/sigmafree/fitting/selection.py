@@ -5,9 +5,12 @@ from itertools import chain, islice
 
 from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.engine.polish import CROWDED
+from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, fills_the_space, surrounds
+from sigmafree.fitting.optima import converged, has_no_noisier_part
 from sigmafree.fitting.search import polished
+from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import Candidate
@@ -25,7 +28,8 @@ def _has_company(candidate: Candidate) -> bool:
 def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
     """The same structure with more rows, wherever it may have them."""
     best, spec = leader.candidate, leader.candidate.data.spec
-    if few or not (leader.significant and spec.tested_for_significance):
+    settled = spec.tested_for_significance or (spec.nonlinear and not few and has_no_noisier_part(best))
+    if few or not (leader.significant and settled):
         return chain(widened(task, best), proportional(task, best))
     uneven = proportional(task, best) if best.noise.tails or best.field else ()
     if spec.second is not None or not _has_company(best):
@@ -41,6 +45,8 @@ def _may_hide_others(leader: Finding, several: bool) -> bool:
     if spec.second is not None:  # Maps of the plane bend towards a second motion nearby. Poses cannot.
         planar = spec.coherent is not None and spec.submodel is None and not spec.angular
         return planar and 2 * best.size > best.data.length
+    if spec.nonlinear:  # Its search went on for as long as its residuals left a doubt.
+        return False
     too_thin_to_see = best.noise.sigma < ROUNDING * MIN_WIDTH * best.data.frame.extent and _has_company(best)
     return several or too_thin_to_see or not leader.significant or fills_the_space(best)
 
@@ -78,11 +84,17 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:
             challenger = assess(task, other)
             leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
+        if candidate.data.spec.linear and not leader.significant and (found := buried_in(leader.candidate)):
+            leader = assess(task, polished(task, leader.candidate.data, *found, growth=1.0))
         if _may_be_lopsided(leader.candidate) and (step := hiding_step(best := leader.candidate)):
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
     best = leader.candidate
+    if task.refines and leader.sound and (near := near_its_rows(best)) is not None:
+        leader = leader._replace(candidate=(best := without_strays(task, best, near)))
     if step := quantisation_step(best):
-        return leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
+        leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
+    if best.data.spec.nonlinear and task.refines:
+        return converged(leader, lambda vector: polished(task, best.data, vector, best.noise.scale, step=step))
     return leader
