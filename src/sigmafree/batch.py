@@ -43,6 +43,9 @@ class Task(NamedTuple):
     place: int
 
 
+Shipped = tuple[Fit[Any], Any]  # With its extent apart, which pickling would work out.
+
+
 _inherited: list[Any] = []  # In a forked worker, the caller's list of problems, which therefore need not be sent.
 
 
@@ -87,12 +90,13 @@ def _repeatable(task: Task) -> bool:
     return task.rows <= SMALL and task.options.get("seed", 0) is not None and task.options.get("time_limit") is None
 
 
-def _fit_chunk(model: Any, tasks: list[Task], defer: bool, token: bytes) -> list[Fit[Any]]:
+def _fit_chunk(model: Any, tasks: list[Task], defer: bool, token: bytes) -> list[Shipped]:
     """`token` makes each call unique. Dask merges equal calls, and so would cancel one batch along with another."""
     fits = []
     for task in tasks:
         whole = task._replace(arrays=_split(_inherited[task.place])[0]) if _inherited and defer else task
-        fits.append(fit := _fit_one(model, whole))
+        fit = _fit_one(model, whole)
+        fits.append((fit, fit.__dict__.pop("extent")))
         if defer and fit and _repeatable(task):
             fit._uncertainty = None
     return fits
@@ -153,22 +157,22 @@ class _Dispatch:
         """If the arrays are `held` by the workers already, they are not sent."""
         self.model, self.executor, self.workers, self.defer, self.held = model, executor, workers, defer, held
 
-    def submit(self, chunk: list[Task]) -> "Future[list[Fit[Any]]]":
+    def submit(self, chunk: list[Task]) -> "Future[list[Shipped]]":
         from concurrent.futures import Future
 
         sent = [Task((), *task[1:]) for task in chunk] if self.held else chunk
         try:
             return self.executor.submit(_fit_chunk, self.model, sent, self.defer, os.urandom(16))
         except (PicklingError, TypeError, AttributeError) as cause:  # Some executors pickle at once.
-            failed: Future[list[Fit[Any]]] = Future()
+            failed: Future[list[Shipped]] = Future()
             failed.set_exception(cause)
             return failed
 
-    def collect(self, chunk: list[Task], future: "Future[list[Fit[Any]]]") -> list[Fit[Any]]:
+    def collect(self, chunk: list[Task], future: "Future[list[Shipped]]") -> list[Fit[Any]]:
         from concurrent.futures import BrokenExecutor, CancelledError
 
         try:
-            fits = future.result()
+            shipped = future.result()
         except (BrokenExecutor, CancelledError):
             raise
         except Exception as cause:  # A problem could not be sent, or killed each worker that took it. Find which.
@@ -176,14 +180,15 @@ class _Dispatch:
                 return [_invalid(chunk[0], cause)]
             halves = chunk[: len(chunk) // 2], chunk[len(chunk) // 2 :]
             return [fit for half in halves for fit in self.collect(half, self.submit(half))]
-        for fit, task in zip(fits, chunk, strict=True):
+        for (fit, extent), task in zip(shipped, chunk, strict=True):
+            fit.extent = extent
             fit.data = () if fit.status is Status.INVALID else task.arrays
             if self.defer and fit and fit._uncertainty is None:
                 fit._uncertainty = _Refitted(self.model, task)  # type: ignore[assignment]
-        return fits
+        return [fit for fit, _ in shipped]
 
     def results(self, tasks: Iterator[Task], left: float) -> Iterator[Fit[Any]]:
-        pending: deque[tuple[list[Task], Future[list[Fit[Any]]]]] = deque()
+        pending: deque[tuple[list[Task], Future[list[Shipped]]]] = deque()
         chunks, failure = _chunks(tasks, self.workers, left), None
         try:
             while True:
@@ -259,7 +264,7 @@ def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any,
         else:
             columns.append([array] * count)
     stacked = {
-        name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name))[:2] == (count, rows)
+        name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name, 0))[:2] == (count, rows)
     }
     own = [{name: values[k] for name, values in stacked.items()} for k in range(count)]
     return list(zip(*columns, own, strict=True)), {name: options[name] for name in options.keys() - stacked.keys()}

@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sigmafree.models.catalogue import model_class
+from sigmafree.models.extent import Extent
 from sigmafree.verdict.covariance import Uncertainty
 from sigmafree.verdict.intervals import interval
 from sigmafree.verdict.probabilities import NoiseLaw
@@ -28,6 +29,26 @@ class Status(StrEnum):
     NO_MODEL = "NO_MODEL"
     DEGENERATE = "DEGENERATE"
     INVALID = "INVALID"
+
+
+class _Deferred:
+    """A field that may be given as a `partial`, which is called on first use."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, fit: Any, owner: type | None = None) -> Any:
+        if fit is None:
+            return self
+        if isinstance(value := fit.__dict__.get(self.name), partial):
+            value = fit.__dict__[self.name] = value()
+        return value
+
+    def __set__(self, fit: Any, value: Any) -> None:
+        fit.__dict__[self.name] = value
+
+
+DEFERRED = "residuals", "_scales", "extent"
 
 
 @dataclass(eq=False, repr=False)
@@ -51,8 +72,11 @@ class Fit(Generic[M]):
     stopped_by: str | None = None
     data: tuple[Any, ...] = ()  # The caller's own arrays, for `plot`.
     candidates: Mapping[str, "Fit[Any]"] = field(default_factory=dict, kw_only=True)  # From `fit_two_view`, by kind.
+    extent: Extent | None = field(default=None, kw_only=True)
     version: int = field(default=FORMAT_VERSION, kw_only=True)
     _regression: Regression | None = field(default=None, kw_only=True)
+    _exclusive: bool = field(default=False, kw_only=True)  # Whether more than distance chose the inliers.
+    _unmatched: bool = field(default=False, kw_only=True)  # Whether its two arrays are raw scans.
     _stored: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # What only a stored result says of itself.
 
     @classmethod
@@ -72,12 +96,13 @@ class Fit(Generic[M]):
         """Of being an inlier, from each row's residual."""
         if self.model is None:
             return np.zeros(len(self.residuals))
-        return self._law.probabilities(self.residuals / self.noise)
+        chances = self._law.probabilities(self.residuals / self.noise)
+        return np.where(self.inliers | (chances < 0.5), chances, 0.0) if self._exclusive else chances
 
     @property
     def noise(self) -> NDArray[np.float64]:
         """Each row's sigma, were it an inlier."""
-        return np.full(len(self.residuals), self.sigma) if self._scales is None else self.sigma * self._scales
+        return np.full(len(self.inliers), self.sigma) if self._scales is None else self.sigma * self._scales
 
     @property
     def covariance(self) -> NDArray[np.float64] | None:
@@ -130,7 +155,7 @@ class Fit(Generic[M]):
         return plot_fit(self, *(arrays or self.data), **options)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"data": ()}
+        return self.__dict__ | {name: getattr(self, name) for name in DEFERRED} | {"data": ()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_odds" in state:  # From 0.1.0, whose noise was one Gaussian.
@@ -142,8 +167,13 @@ class Fit(Generic[M]):
         names = "version status reason model simpler alternative sigma threshold n_inliers standard_errors covariance"
         names += " score iterations stopped_by" + " inliers residuals probabilities noise" * rows
         kind = None if self.model is None else self._stored.get("kind") or type(self.model).__name__
-        regression = {} if self._regression is None else {"regression": _plain(self._regression._asdict())}
-        return {"kind": kind} | {name: _plain(getattr(self, name)) for name in names.split()} | regression
+        optional = {
+            "regression": self._regression and self._regression._asdict(),
+            "extent": self.extent,
+            "candidates": {name: fit.to_dict(rows) for name, fit in self.candidates.items()},
+        }
+        values = {"kind": kind} | {name: getattr(self, name) for name in names.split()}
+        return _plain(values | {name: value for name, value in optional.items() if value})
 
     def to_json(self, rows: bool = True) -> str:
         return json.dumps(self.to_dict(rows), allow_nan=False)
@@ -178,6 +208,10 @@ class Fit(Generic[M]):
         return "Fit(" + "\n".join(lines).replace("\n", "\n    ") + ")"
 
 
+for _name in DEFERRED:
+    setattr(Fit, _name, _Deferred(_name))
+
+
 def _numbers(values: Any, missing: float) -> Any:
     """JSON has null for what is not finite."""
     return np.nan_to_num(np.array(values, float), nan=missing)
@@ -208,6 +242,8 @@ def _restored(stored: dict[str, Any]) -> Fit[Any]:
         score=float(_numbers(stored["score"], -math.inf)),
         iterations=stored["iterations"],
         stopped_by=stored["stopped_by"],
+        candidates={name: _restored(each) for name, each in stored.get("candidates", {}).items()},
+        extent=Extent.from_dict(stored["extent"]) if "extent" in stored else None,
         _regression=Regression.from_dict(stored["regression"]) if "regression" in stored else None,
     )
     if (fit and fit.model is None) or len(

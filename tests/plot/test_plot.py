@@ -1,13 +1,17 @@
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
 from command_line import cameras, scene
+from matplotlib.collections import PathCollection
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scenes import keywords_of
 
 import sigmafree as sf
 from sigmafree.cli.models import MODELS
+from sigmafree.plot.scene import COLOURS, OUTLIER
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -15,8 +19,9 @@ def test_a_picture_shows_the_rows_the_model_and_the_cut(name):
     fit = sf.fit(getattr(sf, MODELS[name]), *scene(name), *cameras(name), **keywords_of(name))
     figure = fit.plot(figure=Figure())
     data, residuals = figure.axes[0], figure.axes[-1]
-    counts = {marks.get_label(): len(marks.get_offsets()) for marks in data.collections}
-    assert (counts["inliers"], counts["outliers"]) == (fit.n_inliers, 300 - fit.n_inliers)
+    marks = [each for each in data.collections if isinstance(each, PathCollection)]
+    colours = [to_hex(c) for each in marks for c in np.broadcast_to(each.get_facecolor(), (len(each.get_offsets()), 4))]
+    assert Counter(colours) == {COLOURS[0].lower(): fit.n_inliers, OUTLIER.lower(): 300 - fit.n_inliers}
     assert data.lines
     assert residuals.lines[-1].get_xdata()[0] == fit.threshold
     assert np.trapezoid(*residuals.lines[0].get_data()[::-1]) == pytest.approx(

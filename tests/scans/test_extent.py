@@ -45,3 +45,10 @@ def test_extents_are_stored_and_only_shapes_have_them(rng):
         np.testing.assert_array_equal(copy(sf.fit_plane(points)).extent.outline, sf.fit_plane(points).extent.outline)
     assert sf.fit_rigid(points, points + 1).extent is None
     assert sf.fit_plane(points[:2]).extent is None
+
+
+def test_an_extent_outlives_its_array(rng):
+    points = rng.normal(rng.uniform(0, [4, 3, 0], (2000, 3)), 0.002)
+    fit = sf.fit_plane(points)
+    points[:] = 0
+    assert fit.extent.area == pytest.approx(12, rel=0.05)

@@ -63,7 +63,7 @@ def pair_of(a: Surface, b: Surface) -> Pair:
 
 
 def firmness(points: Matrix, normals: Matrix, others: Matrix) -> float:
-    """The share of the points that resist the freest motion. Two scans' normals err apart, so their product does not."""
+    """The share of points that resist the freest motion. Two scans' normals err apart, so their product does not."""
     if points.shape[1] < 12:
         return 0.0
     arms = (points - points.mean(1, keepdims=True)).T

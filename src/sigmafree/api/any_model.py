@@ -7,6 +7,7 @@ from sigmafree.arguments import task_of, tasks_of
 from sigmafree.checks import as_count
 from sigmafree.fitting.largest import fit_one
 from sigmafree.fitting.peeling import MAX_STRUCTURES
+from sigmafree.fitting.report import with_extent
 from sigmafree.fitting.several import find_structures
 from sigmafree.manual import with_options
 from sigmafree.result import Fit
@@ -17,7 +18,8 @@ __all__ = ["find_all", "fit"]
 
 
 def fit_by_name(call: str, model: type[M], arrays: tuple[Any, ...], keywords: Any) -> Fit[M]:
-    result = fit_one(task_of(call, model, arrays, keywords))
+    task = task_of(call, model, arrays, keywords)
+    result = with_extent(fit_one(task), task.problem)
     result.data = arrays
     return result
 
@@ -57,7 +59,8 @@ def find_all(
     [30, 20]
     """
     max_models = as_count(max_models, "max_models")
-    fits = find_structures(tasks_of("find_all", model, arrays, options), max_models, bool(connected))
+    tasks = tasks_of("find_all", model, arrays, options)
+    fits = find_structures(tasks, max_models, bool(connected))
     for found in fits:
-        found.data = arrays
+        with_extent(found, tasks[0].problem).data = arrays
     return fits

@@ -57,5 +57,5 @@ def align(a: ArrayLike, b: ArrayLike, **options: Unpack[Keywords]) -> Fit[Rigid]
     """
     a, b = as_rows(a, "a", (3,)), as_rows(b, "b", (3,))
     result = align_scans(task_of("align", Rigid, (a, a), options), b)
-    result.data = a, b
+    result.data, result._unmatched = (a, b), True
     return result

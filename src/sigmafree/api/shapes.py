@@ -36,6 +36,10 @@ __all__ = [
 ]
 
 
+def _oriented(points: ArrayLike, normals: ArrayLike | None) -> tuple[ArrayLike, ...]:
+    return (points,) if normals is None else (points, normals)
+
+
 @with_options
 def fit_line(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Line]:
     """A `Line` through (N, 2) or (N, 3) points, by orthogonal distance.
@@ -49,8 +53,8 @@ def fit_line(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Line]:
 
 
 @with_options
-def fit_plane(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Plane]:
-    """A `Plane` through (N, 3) points.
+def fit_plane(points: ArrayLike, normals: ArrayLike | None = None, **options: Unpack[Keywords]) -> Fit[Plane]:
+    """A `Plane` through (N, 3) points. `normals` guide the samples, and tell the surfaces of a scan apart.
 
     Examples
     --------
@@ -59,7 +63,7 @@ def fit_plane(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Plane]:
     >>> round(sf.fit_plane(a).model.offset, 6)
     -4.0
     """
-    return fit_by_name("fit_plane", Plane, (points,), options)
+    return fit_by_name("fit_plane", Plane, _oriented(points, normals), options)
 
 
 @with_options
@@ -89,8 +93,8 @@ def fit_ellipse(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Ellipse]:
 
 
 @with_options
-def fit_sphere(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Sphere]:
-    """A `Sphere` through (N, 3) points, by geometric distance.
+def fit_sphere(points: ArrayLike, normals: ArrayLike | None = None, **options: Unpack[Keywords]) -> Fit[Sphere]:
+    """A `Sphere` through (N, 3) points, by geometric distance. With `normals`, a sample has two points, not four.
 
     Examples
     --------
@@ -98,7 +102,7 @@ def fit_sphere(points: ArrayLike, **options: Unpack[Keywords]) -> Fit[Sphere]:
     >>> round(sf.fit_sphere(3 * a / np.linalg.norm(a, axis=1, keepdims=True)).model.radius, 6)
     3.0
     """
-    return fit_by_name("fit_sphere", Sphere, (points,), options)
+    return fit_by_name("fit_sphere", Sphere, _oriented(points, normals), options)
 
 
 @with_options
@@ -112,7 +116,7 @@ def fit_cylinder(points: ArrayLike, normals: ArrayLike | None = None, **options:
     >>> round(sf.fit_cylinder(points, radius=(0.5, 2)).model.radius, 6)
     1.0
     """
-    return fit_by_name("fit_cylinder", Cylinder, (points,) if normals is None else (points, normals), options)
+    return fit_by_name("fit_cylinder", Cylinder, _oriented(points, normals), options)
 
 
 @with_options
@@ -125,7 +129,7 @@ def fit_cone(points: ArrayLike, normals: ArrayLike | None = None, **options: Unp
     >>> round(np.degrees(sf.fit_cone(np.c_[z * np.cos(angle), z * np.sin(angle), z]).model.angle))
     45
     """
-    return fit_by_name("fit_cone", Cone, (points,) if normals is None else (points, normals), options)
+    return fit_by_name("fit_cone", Cone, _oriented(points, normals), options)
 
 
 @with_options
@@ -141,4 +145,4 @@ def fit_torus(points: ArrayLike, normals: ArrayLike | None = None, **options: Un
     >>> round(sf.fit_torus(points).model.major_radius, 6)
     3.0
     """
-    return fit_by_name("fit_torus", Torus, (points,) if normals is None else (points, normals), options)
+    return fit_by_name("fit_torus", Torus, _oriented(points, normals), options)

@@ -33,6 +33,7 @@ class Data(NamedTuple):
     names: list[str]
     options: dict[str, Any]  # The library's options that have a value for each row.
     notes: list[str]
+    columns: list[int]  # Of the first table.
 
 
 def _by_name(table: Table, kind: Kind, free: list[int]) -> list[int]:
@@ -186,7 +187,7 @@ def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: 
             notes.append(f"not used: {table.listing(text)}" + "; --categories takes text" * coded)
     if incomplete := len(values) - np.count_nonzero(np.isfinite(values).all(1)):
         notes.append(f"rows that lack a finite value, and count as outliers: {incomplete:,}")
-    return Data(arrays, names, options, notes)
+    return Data(arrays, names, options, notes, parts[0][1])
 
 
 def from_table(table: Table, name: str, asked: Asked) -> Data:

@@ -19,31 +19,24 @@ if TYPE_CHECKING:
 
 OUTPUTS = "inliers", "outliers", "labels", "plot"
 LARGE_FILE = 2**22  # Bytes from which reading and fitting take long enough to show.
-ONLY_FOR = (
-    "response",
-    "normals",
-    "solver",
-    "categories",
-    "intercept",
-    "degree",
-    "formula",
-    "start",
-    "bounds",
-)  # For the models that take them.
 
 
 class Job:
     """One run of the command, over all its files."""
 
-    def __init__(self, name: str, files: list[Path], given: Mapping[str, Any]) -> None:
+    def __init__(self, models: str, files: list[Path], given: Mapping[str, Any]) -> None:
         from sigmafree.cli.columns import Asked
         from sigmafree.cli.formulas import Equation
 
+        name, *self.others = map(model_name, models.split(","))
         self.name, self.files, self.given = name, files, given
-        for option in ONLY_FOR:
-            if given[option] is not None and option not in kind_of(name).takes:
-                owners = ", ".join(each for each in MODELS if option in kind_of(each).takes)
-                raise ValueError(f"--{option} is for {owners}, not for {name}")
+        if self.others and not given["every"]:
+            raise ValueError("a list of models needs --all")
+        for each in (name, *self.others):
+            options.check_own_options(each, given)
+        # A shape has no camera, so one that is given is that of a depth image.
+        depths = "normals" in kind_of(name).takes and len(given["camera"] or ()) == 1
+        self.depth_camera = options.camera_from(given["camera"][0]) if depths else None
         lists = {option: names_in(given[option]) for option in ("columns", "normals", "features", "categories")}
         self.asked = Asked(response=given["response"], quality=given["quality"], noise=given["noise"], **lists)
         self.tables: dict[Path, Table] = {}
@@ -56,7 +49,7 @@ class Job:
         from sigmafree.io import read_table
 
         hints = {option: self.given[option] for option in ("header", "decimal", "sheet")}
-        return self.tables.pop(path, None) or read_table(path, **hints)
+        return self.tables.pop(path, None) or read_table(path, camera=self.depth_camera, **hints)
 
     def paired(self) -> "Data | None":
         """The problem, if two files hold one of its arrays each."""
@@ -114,13 +107,22 @@ class Job:
             asked = self.equation.asked(table, self.asked) if self.equation else self.asked
             data = pair or from_table(table, self.name, asked)
             keywords = keywords | (self.equation.keywords(data) if self.equation else self.own)
-            fits = options.solve(self.name, data.arrays + cameras, every, keywords | data.options)
+            fits = options.solve(self.name, data.arrays + cameras, every, keywords | data.options, self.others)
             notes = [*data.notes, *self.save(table, data, fits, outputs)]
         if self.given["as_json"]:
             print(as_json(fits, every, self.given["rows"], file=str(path), columns=data.names, notes=notes))
         else:
             source = " and ".join(map(str, self.files)) if pair else table.source
-            print(summary(f"{self.name} in {source}", fits, every, data.names, notes, self.given["tabled"]))
+            print(
+                summary(
+                    f"{', '.join([self.name, *self.others])} in {source}",
+                    fits,
+                    every,
+                    data.names,
+                    notes,
+                    self.given["tabled"],
+                )
+            )
         return FOUND if any(fits) else NOT_FOUND
 
     def run(self) -> int:
@@ -128,7 +130,8 @@ class Job:
         pair, worst = self.paired(), FOUND
         sources = self.files[:1] if pair else self.files
         self.check_outputs(sources)
-        cameras, keywords = options.cameras_for(self.name, self.given["camera"]), options.library_options(self.given)
+        cameras = [] if self.depth_camera else options.cameras_for(self.name, self.given["camera"])
+        keywords = options.library_options(self.given)
         for path in tracked(sources, "Fitting"):
             try:
                 worst = max(worst, self.fit_file(path, pair, cameras, keywords))
@@ -157,7 +160,7 @@ def fit(
     noise: Annotated[
         str | None, _text("COLUMN", "A column in proportion to each row's noise, such as error bars.")
     ] = None,
-    normals: Annotated[str | None, _text("A,B,C", "The columns of normals, for a cylinder, cone or torus.")] = None,
+    normals: Annotated[str | None, _text("A,B,C", "The columns of normals, for a surface.")] = None,
     features: Annotated[str | None, _text("A,B,...", "More columns, for a learned sampler.")] = None,
     categories: Annotated[str | None, _text("A,B,...", "For linear: columns of text or codes, as categories.")] = None,
     intercept: Annotated[bool | None, Option(help="For linear: without one, it passes through the origin.")] = None,
@@ -166,7 +169,11 @@ def fit(
     start: Annotated[str | None, _text("A=1,B=2", "Rough values of a curve's parameters. By default, 1.")] = None,
     bounds: Annotated[str | None, _text("A=0:,B=1:9", "Their ranges.")] = None,
     camera: options.Cameras = None,
+    estimate: options.Estimate = None,
+    gravity: options.Gravity = None,
     every: options.All = False,
+    max_models: options.MaxModels = None,
+    connected: options.Connected = False,
     as_json: options.Json = False,
     tabled: Annotated[bool, Option("--summary", help="Print a table with 95% intervals, and tests.")] = False,
     rows: Annotated[
@@ -198,6 +205,6 @@ def fit(
     """Fit a model to tables or point clouds.
 
     Each file is fitted on its own, unless two files hold the two sides of one set of matches. Formats: CSV, TSV, XYZ
-    and other text, xlsx, npy, npz, PLY, PCD, LAS, LAZ and KITTI .bin.
+    and other text, xlsx, npy, npz, PLY, PCD, LAS, LAZ and KITTI .bin; and depth images, with --camera.
     """
-    raise Exit(Job(model_name(model), files, locals()).run())
+    raise Exit(Job(model, files, locals()).run())

@@ -11,7 +11,8 @@ from sigmafree.models import HOMES
 if TYPE_CHECKING:
     from sigmafree.models.base import Model
 
-MODELS = {re.sub("(?<=.)([A-Z])", r"-\1", name).lower(): name for name in HOMES}
+POSED = "RigPose", "Point"  # They take lists of poses, which no table holds.
+MODELS = {re.sub("(?<=.)([A-Z])", r"-\1", name).lower(): name for name in HOMES if name not in POSED}
 
 OPTIONS = {"linear": {"categories"}, "curve": {"formula", "start"}}  # Those that are no keyword of the library's.
 

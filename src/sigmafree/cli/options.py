@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sigmafree.cli.models import MODELS, Refinement, class_of
+from sigmafree.cli.models import MODELS, Refinement, class_of, kind_of
 
 SCORES = {"ransac": "Ransac", "msac": "Msac", "gau": "Gau", "magsac": "Magsac"}
 SAMPLERS = {"guided": "Guided", "uniform": "Uniform", "prosac": "Prosac", "learned": "Learned"}
 AS_GIVEN = "seed", "max_iterations", "confidence", "time_limit", "min_inliers", "max_angle", "verdict", "solver"
+ONLY_FOR = "response normals solver categories intercept degree formula start bounds estimate gravity"
 
 All = Annotated[bool, Option("--all", help="Find every structure, not only the best.")]
 MaxModels = Annotated[int | None, Option(metavar="N", min=1, help="With --all, the most structures to list.")]
@@ -84,10 +85,10 @@ def cameras_for(name: str, given: list[str] | None) -> list[Any]:
 
 
 def check_own_options(name: str, given: Mapping[str, Any]) -> None:
-    """Refuse --estimate and --gravity for a model that has no use for them."""
-    for option in ("estimate", "gravity"):
-        if given.get(option) and option not in (class_of(name).keywords if name in MODELS else ()):
-            owners = ", ".join(each for each in MODELS if option in class_of(each).keywords)
+    """Refuse an option that the model has no use for."""
+    for option in ONLY_FOR.split():
+        if given.get(option) not in (None, []) and option not in (kind_of(name).takes if name in MODELS else ()):
+            owners = ", ".join(each for each in MODELS if option in kind_of(each).takes)
             raise ValueError(f"--{option} is for {owners}, not for {name}")
 
 

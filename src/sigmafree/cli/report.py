@@ -47,11 +47,24 @@ def _parameters(model: Any, errors: dict[str, Any], names: Sequence[str]) -> Ite
             yield "", f"+/- {math.degrees(np.linalg.norm(np.ravel(error))):.2g} degrees"
 
 
+def _reach(fit: Fit[Any]) -> Iterator[tuple[str, str]]:
+    """Far from the origin, a plane's rounded normal and offset miss it. A point on it does not."""
+    extent = fit.extent
+    assert extent is not None
+    if extent.area is not None:
+        decimals = min(max(2 - math.floor(math.log10(fit.sigma)), 0), MAX_DIGITS)
+        yield "through", "   ".join(f"{value:.{decimals}f}" for value in extent.point)
+        yield "area", f"{extent.area:.4g}"
+    if extent.length is not None:
+        yield "length", f"{extent.length:.4g}"
+
+
 def _describe(fit: Fit[Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
     yield "verdict", f"{fit.status}: {fit.reason}" if fit.reason else fit.status
     if fit.model is not None:
         yield from _parameters(fit.model, fit.standard_errors or {}, names)
-        own = fit.noise[fit.inliers]
+        yield from _reach(fit) if fit.extent else ()
+        own = fit.sigma * np.ones(1) if fit._scales is None else fit.noise[fit.inliers]
         spread = f" ({own.min():.3g} to {own.max():.3g} by row)" if own.size and own.min() < own.max() else ""
         yield "noise", f"sigma {fit.sigma:.3g}{spread}, cut {'up to ' * bool(spread)}{fit.threshold:.3g}"
         yield "inliers", f"{fit.n_inliers:,} of {len(fit.inliers):,} ({fit.inliers.mean():.1%})"
@@ -66,8 +79,9 @@ def summary(
     title: str, fits: list[Fit[Any]], every: bool, names: Sequence[str], notes: Sequence[str], tabled: bool = False
 ) -> str:
     lines = [("columns", ", ".join(names))] * bool(names) + [("note", note) for note in notes]
-    for number, fit in enumerate(fits, 1):
-        lines += [("", ""), ("structure", str(number))] * every + list(_describe(fit, names)) if not tabled else []
+    for number, fit in enumerate([] if tabled else fits, 1):
+        lines += [("", ""), ("structure", f"{number}, {type(fit.model).__name__}")] * every
+        lines += _describe(fit, names)
     if not fits:
         lines.append(("verdict", "NO_MODEL: No structure fits the rows better than chance."))
     table = _aligned([[printable(label), printable(text)] for label, text in lines])

@@ -2,10 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from sigmafree.core.problem import Problem
+from sigmafree.core.rows import at_most
+from sigmafree.core.spec import Frame
 from sigmafree.data.working_set import MAX_ROWS
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.all_rows import all_precisions, refined_on_all_rows
@@ -13,7 +17,9 @@ from sigmafree.fitting.bounds import bounded
 from sigmafree.fitting.comparison import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Mask, Matrix
+from sigmafree.jit.arrays import Mask, Matrix, Vector
+from sigmafree.models.base import Model
+from sigmafree.models.extent import OUTLINED
 from sigmafree.result import Fit, Status
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
@@ -75,12 +81,34 @@ def report(
     )
 
 
-def covering(fit: Fit[Any], inliers: Mask, own: Fit[Any] | None = None) -> Fit[Any]:
-    """With inliers that neighbourhoods chose, and noise that is wide enough for them. `own` is a fit to them alone."""
-    distances = fit.residuals[inliers] if own is None else own.residuals
-    sigmas = distances / ((fit.sigma if fit._scales is None else fit.noise[inliers]) if own is None else own.noise)
+def covering(fit: Fit[Any], inliers: Mask) -> Fit[Any]:
+    """With inliers that neighbourhoods chose, and noise that is wide enough for them."""
+    distances = fit.residuals[inliers]
+    sigmas = distances / (fit.sigma if fit._scales is None else fit.sigma * fit._scales[inliers])
     some = sigmas[:: len(sigmas) // MAX_ROWS + 1]
     rough = fit._law.dim == 1 and np.mean(fit._law.probabilities(some) > 0.5) < NEARLY_ALL
     wider = max(float(np.median(some)) / MEDIAN_SIGMAS, 1.0) if rough else 1.0
     law, threshold = fit._law.reaching(sigmas.max() / wider), max(fit.threshold, float(distances.max()))
-    return replace(fit, inliers=inliers, sigma=fit.sigma * wider, threshold=threshold, _law=law)
+    return replace(fit, inliers=inliers, sigma=fit.sigma * wider, threshold=threshold, _law=law, _exclusive=True)
+
+
+def _scales_among(problem: Problem, inliers: Mask, own: Vector) -> Vector:
+    scales = np.ones(problem.length) if problem.noise is None else problem.noise.copy()
+    scales[inliers] = own
+    return scales
+
+
+def lifted(own: Fit[Any], problem: Problem, inliers: Mask, frame: Frame, table: Matrix) -> Fit[Any]:
+    """A fit to the inliers alone, as one to all the rows. A large scan has no room for every surface's residuals, so
+    they wait until they are read."""
+    own = covering(own, np.ones(len(own.inliers), bool))
+    residuals: Any = partial(problem.distances, problem.spec.encode(own.model, frame), frame, table)
+    scales: Any = None if own._scales is None else partial(_scales_among, problem, inliers.copy(), own._scales)
+    return replace(own, inliers=inliers, residuals=residuals, _scales=scales)
+
+
+def with_extent(fit: Fit[Any], problem: Problem) -> Fit[Any]:
+    """A shape keeps a copy of some inliers, as the caller may overwrite them before its extent is read."""
+    if problem.spec.spatially_local and isinstance(fit.model, Model) and len(rows := fit.inliers.nonzero()[0]):
+        fit.extent = partial(fit.model.extent, problem.blocks[0].take(at_most(rows, OUTLINED), 0))  # type: ignore[assignment]
+    return fit

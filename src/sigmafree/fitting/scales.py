@@ -26,7 +26,7 @@ def _structure_in(task: Task, part: Data) -> Finding | None:
 def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
     """How many of the `rows` the whole's answer keeps. It loses those that a rival among them clearly fits better."""
     inliers = whole.candidate.inliers[rows]
-    if rival is not None:
+    if rival is not None and rival.candidate.size:
         taken = rival.candidate.members
         mine, theirs = (
             np.median(each.data.squares(each.vector)[where]) * each.data.frame.unit**2

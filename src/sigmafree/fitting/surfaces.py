@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigmafree.core.problem import Problem
 from sigmafree.core.rows import at_most
 from sigmafree.core.spec import Frame
 from sigmafree.data.working_set import MAX_ROWS, Data
@@ -18,16 +16,17 @@ from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.peeling import MAX_STRUCTURES, one_of_many, peel
 from sigmafree.fitting.pipeline import Outcome
-from sigmafree.fitting.report import covering, report
+from sigmafree.fitting.report import covering, lifted, report
 from sigmafree.fitting.search import budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task, gather
-from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
+from sigmafree.jit.arrays import Array, Mask, Matrix, Vector
 from sigmafree.models.cylinder import Cylinder
 from sigmafree.models.plane import Plane
 from sigmafree.models.sphere import Sphere
 from sigmafree.result import Fit
 from sigmafree.scans.scan import CHUNK, GLANCE, Scan, scan_of
 from sigmafree.scans.segment import MIN_POINTS, Segment
+from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.resolution import EXACT
 
 MIN_ROWS = 4096  # With fewer, a room's walls hold a few patches each.
@@ -47,7 +46,7 @@ class Survey(NamedTuple):
     labels: Array
 
     def hid(self, fit: Fit[Any]) -> bool:
-        """Whether a fit to the scattered rows is a surface, and no slab through clutter nor one sweep of the scanner."""
+        """Whether a fit to the scattered rows is a surface: no slab through clutter, nor one sweep of the scanner."""
         widths = self.scan.widths(self.table[:3, at_most(np.flatnonzero(fit.inliers), POLISHED)])
         least, sigma = 2 * THIN * math.sqrt(self.scan.segments[0].band.typical), fit.sigma / self.frame.unit
         return bool(len(widths) >= MIN_POINTS and least < sigma < THIN * np.median(widths))
@@ -80,6 +79,11 @@ def _suits(vector: Vector, segment: Segment, data: Data) -> bool:
     return bool(data.squares(vector).mean() < 4 * data.squares(segment.vector).mean() + data.frame.resolution**2)
 
 
+def _is_within(candidate: Candidate, segment: Segment) -> bool:
+    """Whether it is far thinner than the patches of its segment."""
+    return segment.is_smooth and TIGHTER * candidate.noise.sigma < segment.noise
+
+
 def _sheets(task: Task, segment: Segment, inliers: Mask, unit: float) -> list[Fit[Any]]:
     """Thin surfaces that lie closer than their points do, and so passed for one noisy one. A depth camera's layers are
     exact, and are not."""
@@ -90,43 +94,36 @@ def _sheets(task: Task, segment: Segment, inliers: Mask, unit: float) -> list[Fi
     return sorted((each.fit for each in found if whole), key=lambda fit: -fit.n_inliers)
 
 
-def _among_all(fit: Fit[Any], problem: Problem, survey: Survey, rows: Indices) -> Fit[Any]:
-    """A fit to some rows, as one to the whole problem."""
-    scales = None
-    if fit._scales is not None:
-        scales = np.ones(problem.length) if problem.noise is None else problem.noise.copy()
-        scales[rows] = fit._scales
-    residuals = problem.distances(problem.spec.encode(fit.model, survey.frame), survey.frame, survey.table)
-    return replace(fit, residuals=residuals, _scales=scales)
-
-
 def _fits_to(task: Task, survey: Survey, index: int, known: Outcome | None) -> list[Fit[Any]]:
     """Usually one. None if its rows do not determine it, or no model within the caller's constraints suits them."""
     inliers, segment = survey.labels == index, survey.scan.segments[index]
     rows, task = np.flatnonzero(inliers), task._replace(options=task.options._replace(min_inliers=None))
-    if known and (best := known.candidate) and not (segment.is_smooth and TIGHTER * best.noise.sigma < segment.noise):
-        if _suits(best.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame)):
-            return [covering(report(task, best, known.verdict, known.found, survey.table), inliers)]
+    if (
+        known
+        and (best := known.candidate)
+        and not _is_within(best, segment)
+        and _suits(best.vector, segment, gather(task._replace(among=rows), GLANCE, survey.frame))
+    ):
+        return [covering(report(task, best, known.verdict, known.found, survey.table), inliers)]
     own = task._replace(problem=task.problem.subset(rows))
     if (data := gather(own, POLISHED, survey.frame)).length < MIN_POINTS:
         return []
     found = search(own, data, min(DRAWS, budget_of(task)), [segment.vector])._replace(stopped_by="confidence")
     best = candidate_of(own, data, found)
-    tight = best is not None and segment.is_smooth and TIGHTER * best.noise.sigma < segment.noise
+    tight = best is not None and _is_within(best, segment)
     if tight and (sheets := _sheets(task, segment, inliers, survey.frame.unit)):
         return sheets
     if best is None or tight or not _suits(best.vector, segment, data):
         best = polished(own, data, segment.vector, segment.noise, wide=True) if allows(data, segment.vector) else None
     if best is None or assess(own, best).flat:
         return []
-    fit = report(own, best, Verdict(), found)
-    return [covering(_among_all(fit, task.problem, survey, rows), inliers, fit)]
+    return [lifted(report(own, best, Verdict(), found), task.problem, inliers, survey.frame, survey.table)]
 
 
 def surface_fits(survey: Survey, known: Outcome | None = None) -> Iterator[Fit[Any]]:
     """Of the kinds that were asked for and within the constraints, the largest first. One may be `known` already."""
     parts = np.array_split(survey.labels, len(survey.labels) // CHUNK + 1)  # Counting would widen them all at once.
-    sizes = sum(np.bincount(part[part >= 0], minlength=len(survey.scan.segments)) for part in parts)
+    sizes = np.sum([np.bincount(part[part >= 0], minlength=len(survey.scan.segments)) for part in parts], 0)
     for index in np.argsort(-sizes, kind="stable"):
         task = survey.tasks[survey.scan.segments[index].kind]
         if task and sizes[index] >= (least := max(task.options.min_inliers or 0, MIN_POINTS)):

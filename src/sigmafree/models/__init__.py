@@ -21,4 +21,6 @@ HOMES = {
     "RelativePose": "relative_pose",
     "AbsolutePose": "absolute_pose",
     "Rotation": "rotation",
+    "RigPose": "rig_pose",
+    "Point": "point",
 }

@@ -17,8 +17,9 @@ from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import Lanes, packs, sqrt, where
 from sigmafree.models import cylinder
 from sigmafree.models.base import SOLID_HEADERS, Model
+from sigmafree.models.extent import Extent, along_axis
 from sigmafree.models.line import Line, about_axis, axes_of, move_axis
-from sigmafree.models.points import across, from_frame, ring, to_frame
+from sigmafree.models.points import SURFACE_INPUTS, across, from_frame, ring, to_frame
 from sigmafree.models.revolution import BATCH, FOLDED, from_axis, put_axis_terms, revolved_specs
 from sigmafree.solvers.revolution import cone_from_normals, cone_through, in_profile, tidy_cone
 
@@ -106,13 +107,16 @@ class Cone(Model):
     apex: Array
     direction: Array
     angle: float
-    inputs = cylinder.Cylinder.inputs
+    inputs = SURFACE_INPUTS
     headers = SOLID_HEADERS
     parameters = ("apex", "direction", "angle")
 
     @classmethod
     def pack(cls, points: Array, normals: Array | None = None) -> Problem:
         return Problem(SPEC, {0: points}) if normals is None else Problem(WITH_NORMALS, {0: points, 3: normals})
+
+    def extent(self, inliers: Array) -> Extent:
+        return along_axis(self.apex, self.direction, inliers)
 
     def outline(self, inliers: Array) -> list[Array]:
         heights, axes = np.percentile((inliers - self.apex) @ self.direction, (1, 99)).clip(0), across(self.direction)

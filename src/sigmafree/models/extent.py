@@ -72,7 +72,7 @@ def within_plane(point: Array, axes: Array, inliers: Array) -> Extent:
     """The triangles between the points that span no gap (Edelsbrunner, Kirkpatrick and Seidel 1983)."""
     from scipy.spatial import Delaunay, QhullError  # Slow to load.
 
-    flat = (inliers[:: len(inliers) // OUTLINED + 1] - point) @ axes.T
+    flat = (inliers - point) @ axes.T
     try:
         mesh = Delaunay(flat)
     except QhullError:  # They lie on a line.

@@ -14,7 +14,7 @@ from sigmafree.jit.lanes import Lanes, packs, splat, sqrt
 from sigmafree.models import cone, cylinder, sphere
 from sigmafree.models.base import SOLID_HEADERS, Model, leading_positive
 from sigmafree.models.line import about_axis, axes_of, move_axis
-from sigmafree.models.points import across, from_frame, ring, to_frame
+from sigmafree.models.points import SURFACE_INPUTS, across, from_frame, ring, to_frame
 from sigmafree.models.revolution import BATCH, FOLDED, from_axis, put_axis_terms, revolved_specs
 from sigmafree.solvers.batch import LARGEST_MODEL
 from sigmafree.solvers.revolution import in_profile, torus_from_normals, torus_through
@@ -121,7 +121,7 @@ class Torus(Model):
     direction: Array
     major_radius: float
     minor_radius: float
-    inputs = cylinder.Cylinder.inputs
+    inputs = SURFACE_INPUTS
     headers = SOLID_HEADERS
     parameters = ("center", "direction", "major_radius", "minor_radius")
 

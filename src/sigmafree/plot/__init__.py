@@ -11,6 +11,8 @@ from sigmafree.checks import as_real, as_rows, require_length
 from sigmafree.extras import require
 from sigmafree.io.atomic import replacing
 from sigmafree.models.functions import columns_of
+from sigmafree.models.point import Point
+from sigmafree.plot.clouds import draw_alignment
 from sigmafree.plot.matches import draw_matches, draw_reprojection
 from sigmafree.plot.residuals import draw_residuals
 from sigmafree.plot.scene import Scene
@@ -19,6 +21,7 @@ from sigmafree.plot.shapes import draw_points, draw_regression
 FORMATS = ".png", ".jpg", ".jpeg", ".pdf", ".svg"
 # Names from files are shown as they are, never read as mathematics.
 STYLE = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+SOLID = {"projection": "3d", "computed_zorder": False}
 
 
 def _blocks(arrays: Sequence[Any], rows: int | None) -> list[Any]:
@@ -39,13 +42,12 @@ def _draw_data(figure: Any, place: Any, scene: Scene, images: Sequence[Any] | No
     widths = [block.shape[1] for block in scene.blocks]
     if widths[1:] == [1]:
         draw_regression(figure.add_subplot(place), scene)
-    elif scene.roles == ("pixels", "points"):
+    elif scene.roles[:2] == ("pixels", "points"):
         draw_reprojection(figure.add_subplot(place), scene)
-    elif widths == [2, 2]:
+    elif widths == [2, 2] or scene.roles == ("pixels", "pixels"):
         draw_matches(figure, place, scene, images and [as_real(image, "images") for image in images])
     else:
-        solid = {"projection": "3d", "computed_zorder": False} if widths[0] > 2 else {}
-        draw_points(figure.add_subplot(place, **solid), scene)
+        draw_points(figure.add_subplot(place, **SOLID if widths[0] > 2 else {}), scene)
 
 
 def _title(fits: list[Any]) -> str:
@@ -78,7 +80,11 @@ def plot_fit(
     """
     fits = [fit] if hasattr(fit, "status") else list(fit)
     arrays = arrays or tuple(getattr(fits[0], "data", None) or () if fits else ())
-    blocks = _blocks(arrays, len(fits[0].inliers) if fits else None)
+    raw = bool(fits) and fits[0]._unmatched
+    blocks = _blocks(
+        arrays[:1] if raw or (fits and isinstance(fits[0].model, Point)) else arrays,
+        len(fits[0].inliers) if fits else None,
+    )
     names = names or (fits[0]._regression.names if fits and fits[0]._regression else None)
     scene = Scene([each for each in fits if each.model is not None], blocks, names, arrays[0])
     wide = [block.shape[1] for block in blocks] == [2, 2]
@@ -88,7 +94,10 @@ def plot_fit(
         figure.set_size_inches(14 if wide else 11, 4.6 if wide else 5.2)
         figure.suptitle(_title(fits), fontsize=12)
         grid = figure.add_gridspec(1, 2, width_ratios=(2.8 if wide else 1.4, 1))
-        _draw_data(figure, grid[0] if scene.fits else grid[:], scene, images)
+        if raw and scene.fits and len(arrays) > 1:
+            draw_alignment(figure.add_subplot(grid[0], **SOLID), scene, as_rows(arrays[1], "the second scan", (3,)))
+        else:
+            _draw_data(figure, grid[0] if scene.fits else grid[:], scene, images)
         if scene.fits:
             draw_residuals(figure.add_subplot(grid[1]), scene)
     return figure

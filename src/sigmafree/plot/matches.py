@@ -42,14 +42,15 @@ def _show(axes: Any, image: Array) -> None:
 
 def draw_matches(figure: Any, place: Any, scene: Scene, images: Sequence[Array] | None) -> None:
     panels = [figure.add_subplot(half) for half in place.subgridspec(1, 2)]
-    for side, (axes, points) in enumerate(zip(panels, scene.blocks, strict=True)):
+    pixels = [block if block.shape[1] == 2 else _shown(None, block) for block in scene.blocks]
+    for side, (axes, points) in enumerate(zip(panels, pixels, strict=True)):
         if images:
             _show(axes, images[side])
             axes.autoscale(False)
         scene.scatter(axes, points, CUT if images else OUTLIER, legend=side == 0)
         axes.set(title=("first image", "second image")[side], aspect="equal")
         axes.set(xlim=axes.get_xlim(), ylim=sorted(axes.get_ylim(), reverse=True))
-    for model, rows, colour in scene.structures():
+    for model, rows, colour in scene.structures() if all(block.shape[1] == 2 for block in scene.blocks) else ():
         colour = colour if len(scene.fits) > 1 else MODEL
         _draw_model(panels, model, [block[rows] for block in scene.blocks], colour)
 

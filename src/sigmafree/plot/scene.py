@@ -1,5 +1,6 @@
 """What every panel draws from."""
 
+import colorsys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,7 +16,11 @@ MAX_DRAWN = 20_000
 
 
 def colour_of(structure: int) -> str:
-    return COLOURS[structure % len(COLOURS)]
+    """Past the first few, hues that a golden angle parts, alternately dark and light."""
+    if structure < len(COLOURS):
+        return COLOURS[structure]
+    parts = colorsys.hls_to_rgb((structure - len(COLOURS)) * 0.382 % 1, (0.42, 0.68, 0.3)[structure % 3], 0.75)
+    return "#" + "".join(f"{round(255 * part):02X}" for part in parts)
 
 
 def thinned(rows: Array, most: int) -> Array:
@@ -42,9 +47,7 @@ class Scene:
 
     def scatter(self, axes: Any, points: Array, outlier: str = OUTLIER, legend: bool = True) -> None:
         size = float(np.clip(6000 / max(len(self.drawn), 1), 1.5, 24))
-        style = {"s": size, "linewidths": 0, "rasterized": True} | (
-            {"depthshade": False} if points.shape[1] == 3 else {}
-        )
+        style = {"s": size, "linewidths": 0, "rasterized": True}
         axes.scatter(*points[self.outliers].T, color=outlier, label="outliers" if self.fits else "rows", **style)
         for index, rows in enumerate(self.members):
             label = "inliers" if len(self.fits) == 1 else f"structure {index + 1}" if index < len(COLOURS) else None

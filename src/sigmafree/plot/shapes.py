@@ -6,20 +6,17 @@ from typing import Any
 import numpy as np
 
 from sigmafree.jit.arrays import Array
+from sigmafree.plot.clouds import draw_cloud
 from sigmafree.plot.scene import MODEL, Scene
 
-STRAY = 0.5  # Percent of a cloud's points that may lie outside the view on each side.
 
-
-def _frame_solid(axes: Any, points: Array) -> None:
-    """Equal scales, on the bulk of the cloud."""
-    stray = STRAY if len(points) > 1000 else 0
-    low, high = np.percentile(points, (stray, 100 - stray), axis=0)
-    half = 0.55 * np.maximum(high - low, 0.3 * (high - low).max() or 1.0)
-    limits = np.c_[(low + high) / 2 - half, (low + high) / 2 + half]
-    axes.set(xlim=limits[0], ylim=limits[1], zlim=limits[2])
-    axes.set_box_aspect(half)
-    axes.locator_params(nbins=4)
+def _draw_flat(axes: Any, scene: Scene, points: Array) -> None:
+    scene.scatter(axes, points)
+    for model, rows, _ in scene.structures() if scene.roles else ():
+        for curve in model.outline(points[rows]):
+            axes.plot(*curve.T, color=MODEL, linewidth=1.2, zorder=5)
+    if scene.models and not hasattr(scene.models[0], "direction"):  # A line has no shape to distort.
+        axes.set_aspect("equal", "datalim")
 
 
 def draw_points(axes: Any, scene: Scene) -> None:
@@ -30,19 +27,13 @@ def draw_points(axes: Any, scene: Scene) -> None:
     if moved:
         points, first = scene.blocks[1], points.shape[1]
         axes.set_title("the second set, and the first moved onto it (+)")
-    scene.scatter(axes, points)
-    for model, rows, _ in scene.structures():
-        for curve in model.outline(points[rows]) if scene.roles else ():
-            axes.plot(*curve.T, color=MODEL, linewidth=1.2, zorder=5)
-        if moved:
-            axes.plot(*model.apply(scene.blocks[0][rows[:300]]).T, "+", color=MODEL, markersize=3, markeredgewidth=0.5)
     axes.set(**{f"{axis}label": scene.name(first + k, axis) for k, axis in enumerate("xyz"[: points.shape[1]])})
-    if points.shape[1] == 3 and len(scene.drawn):
-        _frame_solid(axes, points[scene.drawn])
-    elif scene.models and not (
-        hasattr(scene.models[0], "direction") and points.shape[1] == 2
-    ):  # A line has no shape to distort.
-        axes.set_aspect("equal", "datalim")
+    if points.shape[1] == 3:
+        draw_cloud(axes, scene, points, outlined=bool(scene.roles))
+    else:
+        _draw_flat(axes, scene, points)
+    for model, rows, _ in scene.structures() if moved else ():
+        axes.plot(*model.apply(scene.blocks[0][rows[:300]]).T, "+", color=MODEL, markersize=3, markeredgewidth=0.5)
 
 
 def _trace(model: Any, scene: Scene, x: Array, fitted: Array) -> tuple[Array, Array]:
