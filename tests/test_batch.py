@@ -11,6 +11,7 @@ from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
+import scenes
 from command_line import K, scene
 
 import sigmafree as sf
@@ -159,7 +160,7 @@ def test_a_batch_left_early_on_dask_does_not_cancel_the_next(serial, deadline):
 def test_stacked_arrays_and_tensors_are_one_problem_a_layer(rng):
     import torch
 
-    cases = [scene("absolute_pose", rng) for _ in range(4)]
+    cases = [scenes.scene("absolute_pose", rng) for _ in range(4)]
     x, X = (np.stack(arrays) for arrays in zip(*(case.arrays for case in cases), strict=True))
     K, quality = cases[0].cameras[0], rng.random(x.shape[:2])
     expected = [case.fit(quality=own).model.t for case, own in zip(cases, quality, strict=True)]

@@ -97,7 +97,9 @@ class Fit(Generic[M]):
         if self.model is None:
             return np.zeros(len(self.residuals))
         chances = self._law.probabilities(self.residuals / self.noise)
-        return np.where(self.inliers | (chances < 0.5), chances, 0.0) if self._exclusive else chances
+        return (
+            np.where(self.inliers, np.maximum(chances, 0.5), chances * (chances < 0.5)) if self._exclusive else chances
+        )
 
     @property
     def noise(self) -> NDArray[np.float64]:

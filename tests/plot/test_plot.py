@@ -18,6 +18,7 @@ from sigmafree.plot.scene import COLOURS, OUTLIER
 def test_a_picture_shows_the_rows_the_model_and_the_cut(name):
     fit = sf.fit(getattr(sf, MODELS[name]), *scene(name), *cameras(name), **keywords_of(name))
     figure = fit.plot(figure=Figure())
+    figure.draw_without_rendering()
     data, residuals = figure.axes[0], figure.axes[-1]
     marks = [each for each in data.collections if isinstance(each, PathCollection)]
     colours = [to_hex(c) for each in marks for c in np.broadcast_to(each.get_facecolor(), (len(each.get_offsets()), 4))]
@@ -27,7 +28,6 @@ def test_a_picture_shows_the_rows_the_model_and_the_cut(name):
     assert np.trapezoid(*residuals.lines[0].get_data()[::-1]) == pytest.approx(
         fit.n_inliers * residuals.patches[0].get_data().edges[1], rel=0.01
     )
-    figure.draw_without_rendering()
 
 
 @pytest.mark.parametrize("points", [np.empty((0, 3)), np.full((5, 3), np.nan), np.ones((9, 3))])

@@ -32,7 +32,7 @@ def test_a_room_is_cut_into_its_surfaces(layout, warp, least, kinds):
         assert type(fit.model) is scan.kinds[np.bincount(scan.labels[fit.inliers] + 1).argmax() - 1]
         np.testing.assert_allclose(fit.residuals, fit.model.residuals(scan.points), atol=1e-9)
         assert fit.residuals[fit.inliers].max() <= fit.threshold
-        assert np.array_equal(fit.probabilities >= 0.499, fit.inliers)
+        assert np.array_equal(fit.probabilities >= 0.5, fit.inliers)
 
 
 def test_surfaces_depend_on_neither_seed_nor_units():

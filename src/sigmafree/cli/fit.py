@@ -113,16 +113,8 @@ class Job:
             print(as_json(fits, every, self.given["rows"], file=str(path), columns=data.names, notes=notes))
         else:
             source = " and ".join(map(str, self.files)) if pair else table.source
-            print(
-                summary(
-                    f"{', '.join([self.name, *self.others])} in {source}",
-                    fits,
-                    every,
-                    data.names,
-                    notes,
-                    self.given["tabled"],
-                )
-            )
+            title = f"{', '.join([self.name, *self.others])} in {source}"
+            print(summary(title, fits, every, data.names, notes, self.given["tabled"]))
         return FOUND if any(fits) else NOT_FOUND
 
     def run(self) -> int:

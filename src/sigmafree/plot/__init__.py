@@ -81,10 +81,8 @@ def plot_fit(
     fits = [fit] if hasattr(fit, "status") else list(fit)
     arrays = arrays or tuple(getattr(fits[0], "data", None) or () if fits else ())
     raw = bool(fits) and fits[0]._unmatched
-    blocks = _blocks(
-        arrays[:1] if raw or (fits and isinstance(fits[0].model, Point)) else arrays,
-        len(fits[0].inliers) if fits else None,
-    )
+    alone = raw or (fits and isinstance(fits[0].model, Point))
+    blocks = _blocks(arrays[:1] if alone else arrays, len(fits[0].inliers) if fits else None)
     names = names or (fits[0]._regression.names if fits and fits[0]._regression else None)
     scene = Scene([each for each in fits if each.model is not None], blocks, names, arrays[0])
     wide = [block.shape[1] for block in blocks] == [2, 2]

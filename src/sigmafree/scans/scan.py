@@ -11,10 +11,10 @@ from sigmafree.data.tree import Tree, components, nearest, proxies, tree_of
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Matrix, RandomState, Vector
 from sigmafree.jit.lanes import WIDTH
-from sigmafree.scans.growth import BAND, Cloud, cloud_of
+from sigmafree.scans.growth import BAND, Cloud, cloud_of, on_surface
 from sigmafree.scans.merging import labels_of
 from sigmafree.scans.patches import BULK, FLAT, NEIGHBOURS, THICKNESS, WIDE, Patches, dithered, fit_patches, patches_of
-from sigmafree.scans.segment import MIN_POINTS, Segment
+from sigmafree.scans.segment import MIN_POINTS, Segment, among_seeds
 from sigmafree.scans.segments import Site, cores_of
 from sigmafree.verdict.assignment import Outlook, Structures, assign, settled, structures_of
 from sigmafree.verdict.resolution import EXACT
@@ -71,19 +71,18 @@ def _pieces(segments: list[Segment], labels: Indices, patches: Patches) -> list[
     return [segments[labels[first]]._replace(rows=np.flatnonzero(groups == first)) for first in large]
 
 
-def _with_sparse(segments: list[Segment], patches: Patches, cloud: Cloud) -> Iterator[Segment]:
-    """Where points lie far apart beside a surface's noise, as on a distant ceiling, their distance alone is telling."""
+def _with_sparse(segments: list[Segment], patches: Patches, cloud: Cloud, oriented: bool) -> Iterator[Segment]:
+    """Where points lie far apart beside a surface's noise, as on a distant ceiling, their distance alone is telling.
+    Their normals are not, unless they were given."""
     left = np.flatnonzero(labels_of(segments, cloud.rows.length) < 0)
     for segment in segments:
         sparse = subset(cloud.rows, rows := left[patches.table[WIDE, left] > SPARSE * segment.noise])
-        near = rows[
-            squares_of(segment.geometry, segment.vector, sparse.values)[: len(rows)] < (BAND * segment.noise) ** 2
-        ]
-        yield (
-            segment._replace(rows=np.r_[segment.rows, near])
-            if segment.is_smooth and len(near) < len(segment.rows) / 4
-            else segment
-        )
+        squares = squares_of(segment.geometry, segment.vector, sparse.values)[: len(rows)]
+        near = rows[squares < (BAND * segment.noise) ** 2]
+        if oriented:
+            near = on_surface.run(segment.geometry, segment.vector, cloud, segment.band, among_seeds(cloud), near)
+        few = segment.is_smooth and len(near) < len(segment.rows) / 4
+        yield segment._replace(rows=np.r_[segment.rows, near]) if few else segment
 
 
 def _settled(segments: list[Segment], patches: Patches, reach: bool) -> tuple[Structures, Indices, Outlook]:
@@ -101,7 +100,7 @@ def scan_of(data: Data, geometries: Sequence[Geometry], random: RandomState, con
     if np.mean(patches.table[BULK, :n] < FLAT) < SCANNED:
         return None
     normals = patches.table[:3]
-    if len(data.rows.values) > 3:
+    if oriented := len(data.rows.values) > 3:
         given, normals = data.rows.values[3:6].take(patches.tree.order, 1), normals.copy()
         lengths = np.linalg.norm(given, axis=0)
         np.divide(given, lengths, out=normals[:, :n], where=lengths > 0)
@@ -114,7 +113,7 @@ def scan_of(data: Data, geometries: Sequence[Geometry], random: RandomState, con
     dither = np.abs(moved - points).sum(0)[patches.tree.order]
     if not (segments := cores_of(Site(geometries, patches, cloud, dither, random))):
         return None
-    segments = list(_with_sparse(segments, patches, cloud))
+    segments = list(_with_sparse(segments, patches, cloud, oriented))
     structures, labels, outlook = _settled(segments, patches, True)
     if connected and (pieces := _pieces(segments, labels, patches)):
         segments, (structures, _, outlook) = pieces, _settled(pieces, patches, False)
