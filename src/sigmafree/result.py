@@ -97,9 +97,9 @@ class Fit(Generic[M]):
         if self.model is None:
             return np.zeros(len(self.residuals))
         chances = self._law.probabilities(self.residuals / self.noise)
-        return (
-            np.where(self.inliers, np.maximum(chances, 0.5), chances * (chances < 0.5)) if self._exclusive else chances
-        )
+        if self._exclusive:
+            return np.where(self.inliers, np.maximum(chances, 0.5), chances * (chances < 0.5))
+        return chances
 
     @property
     def noise(self) -> NDArray[np.float64]:
