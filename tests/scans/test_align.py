@@ -70,3 +70,7 @@ def test_a_rigid_motion_of_one_match_in_eighty_is_found(seed):
     b[:50] = rng.normal(a[:50], 0.03)
     fit = sf.fit_rigid(a, MOTION.apply(b), seed=seed)
     assert fit.inliers[:50].mean() > 0.9
+
+
+def test_a_room_whose_furniture_was_all_changed_may_be_turned_round():
+    assert not any(sf.align(scan(layout, -0.4), scan(layout + 1, 0.5)) for layout in range(4))

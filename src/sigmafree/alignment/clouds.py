@@ -12,7 +12,7 @@ from sigmafree.jit.compile import stage
 from sigmafree.scans.patches import BULK, FLAT, NEIGHBOURS, OFFSET, WIDE, fit_patches, patches_of
 
 # Voxels of the smaller scan: enough to show furniture in a room. And the most of the larger.
-VOXELS, MAX_VOXELS = 4000, 20_000
+VOXELS, MAX_VOXELS = 2500, 20_000
 
 
 class Surface(NamedTuple):

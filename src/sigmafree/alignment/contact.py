@@ -80,7 +80,7 @@ def closest(vector: Vector, points: Matrix, normals: Matrix, target: Surface, si
         if np.count_nonzero(pairs.facing) < 2 * geometry.dof:
             break
         weights[: points.shape[1]] = pairs.facing
-        width = max(min(3 * float(np.median(pairs.heights[pairs.facing])), width), width / 2)
+        width = max(min(5 * float(np.median(pairs.heights[pairs.facing])), width), width / 2)
         rows = Rows(pairs.table, weights, weights, points.shape[1])
         before, vector = vector, refined(geometry, rows, vector, Loss(width, 4 * width), 2)
         if math.dist(before, vector) < width / 50 and width < size / 4:

@@ -61,11 +61,20 @@ def described(surface: Surface, size: float) -> Array:
     return np.sqrt(whole / (whole.sum(1, keepdims=True) + 1e-9)).astype(np.float32)
 
 
+def _decorrelated(first: Array, second: Array) -> list[Array]:
+    """Unit vectors that are halfway whitened. Otherwise how flat a place is would outweigh all else about it."""
+    both = np.r_[first, second]
+    variances, axes = np.linalg.eigh(np.cov(both.T))
+    gaps = (both - both.mean(0)) @ (axes / (variances + 1e-3 * variances[-1] + 1e-30) ** 0.25).astype(np.float32)
+    return np.split(gaps / (np.linalg.norm(gaps, axis=1, keepdims=True) + 1e-30), [len(first)])
+
+
 def _most_similar(queries: Array, others: Array) -> Indices:
     return np.concatenate([(queries[k : k + CHUNK] @ others.T).argmax(1) for k in range(0, len(queries), CHUNK)])
 
 
 def matched(first: Array, second: Array) -> tuple[Indices, Mask]:
     """For each place of the first, the most similar of the second; and whether that is mutual."""
+    first, second = _decorrelated(first, second)
     forth, back = _most_similar(first, second), _most_similar(second, first)
     return forth, back[forth] == np.arange(len(first))

@@ -24,7 +24,6 @@ from sigmafree.result import Fit, Status
 
 MIN_POINTS = 200
 POINTS, REFINED, ROUNDS = 2 * MAX_ROWS, 8192, 15  # Points of each scan that are kept, and that the refinement moves.
-TIED = 0.7  # Of the best pose's worth.
 LOOSE = "can slide or turn within itself, as a bare wall, a corridor or a pipe can, so it does not fix the motion."
 
 
@@ -54,7 +53,7 @@ def _verdict(poses: list[Pose], pair: Pair, frame: Frame) -> Verdict:
             Status.NO_MODEL, "No motion brings the scans into agreement: they overlap too little, or not at all."
         )
     for other in poses[1:]:
-        if other.worth > (True, TIED * best.worth[1]) and math.dist(other.vector, best.vector) > 8 * pair.size:
+        if other.rivals(best) and math.dist(other.vector, best.vector) > 8 * pair.size:
             reason = "The scene is symmetric, and two motions fit it equally well: `model` and `alternative`."
             return Verdict(Status.DEGENERATE, reason, alternative=SPEC.decode(other.vector, frame))
     return Verdict()

@@ -19,10 +19,11 @@ from sigmafree.scans.patches import BULK
 
 # Set on pairs of real and simulated rooms that do and do not overlap. Two different rooms can share a floor and two
 # walls, but then the furniture disagrees, and few features match.
-MIN_OVERLAP, MIN_MATCHED, MIN_AGREEMENT, FULL_AGREEMENT = 0.1, 0.1, 0.78, 0.96
+MIN_OVERLAP, MIN_MATCHED, MIN_AGREEMENT, FULL_AGREEMENT = 0.1, 0.08, 0.815, 0.97
+TIED, CONFLICT = 0.8, 1.5  # A rival's least overlap and most disagreement, in the best pose's.
 DETAIL = 0.15  # The thickness, for its width, from which a patch is an edge or a curve.
 MIN_FIRMNESS = 0.003  # About what normals that err by three degrees give a bare wall.
-SEARCHES = 4, 16  # The fewest, and the most while no pose stands.
+SEARCHES = 8, 24  # The fewest, and the most while no pose stands.
 TRIED, ROUNDS = 600, 8  # Points and rounds of the refinement that each pose gets.
 
 
@@ -47,6 +48,11 @@ class Pose(NamedTuple):
     def stands(self) -> bool:
         borne_out = self.agreement > (MIN_AGREEMENT if self.matched > MIN_MATCHED else FULL_AGREEMENT)
         return borne_out and self.overlap > MIN_OVERLAP and self.firmness > MIN_FIRMNESS
+
+    def rivals(self, best: "Pose") -> bool:
+        """Whether it lays nearly as much together, and leaves little more in conflict."""
+        allowed = min(CONFLICT * (1 - best.agreement) + 0.01, 1 - MIN_AGREEMENT)
+        return self.overlap > TIED * best.overlap and 1 - self.agreement < allowed and self.firmness > MIN_FIRMNESS
 
     @property
     def worth(self) -> tuple[bool, float]:
