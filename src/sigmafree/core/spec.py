@@ -138,6 +138,7 @@ class ModelSpec(NamedTuple):
     nonlinear: Nonlinear | None = None
     variants: Callable[[Vector], list[Vector]] = lambda vector: [vector]  # What one of the caller's models may mean.
     keeps_lengths: bool = False  # For matches of 3D points: whether distances are the same on both sides.
+    with_normals: Solver | None = None  # For a surface: the solver for points whose normals follow them in the table.
     axis: int | None = None  # Where the vector holds a direction, and a radius, that can be constrained.
     radius: int | None = None
     validity: Callable[[Any], bool] | None = None  # A test in Python that every model must pass.
@@ -169,6 +170,9 @@ class ModelSpec(NamedTuple):
     def is_surface(self) -> bool:
         """Whether it is a surface among 3D points, whose normals, if any, follow them in the table."""
         return self.spatially_local and self.kernels.dim == 1 and self.sides[0].stop == 3
+
+    def on_normals(self) -> "ModelSpec":
+        return self._replace(kernels=self.kernels._replace(solver=self.with_normals or self.kernels.solver), columns=6)
 
     def geometry(self, frame: Frame) -> Geometry:
         before, after = _around_constants(self.kernels)

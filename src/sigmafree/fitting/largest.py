@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from sigmafree.core.rows import at_most, subset
 from sigmafree.data.filled_in import measured_rows
+from sigmafree.data.tree import graph_of, tree_of
 from sigmafree.data.working_set import MAX_ROWS
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.pipeline import Outcome, result_of, solve, subsample_pass
@@ -14,15 +16,29 @@ from sigmafree.fitting.surfaces import Survey, may_be_scan, surface_fits, survey
 from sigmafree.fitting.task import Task, gather
 from sigmafree.result import Fit, Status
 from sigmafree.scans.scan import GLANCE, SCATTERED, lie_on_surfaces
+from sigmafree.scans.segment import MIN_POINTS
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.lopsided import signed_residuals
+from sigmafree.verdict.resolution import is_exact
 
 FIRST_ROWS, SHOWN = MAX_ROWS // 4, 0.1  # They suffice for a surface with this share of the points.
+WAVY = 0.2  # The correlation of neighbours' signs: over three standard deviations of that of noise.
 
 
-def _leaves_surfaces(task: Task, known: Candidate | None) -> bool:
+def _is_wavy(candidate: Candidate) -> bool:
+    """Whether neighbours share their residuals, as in a slab through stairs or a stripe across pipes."""
+    rows = at_most(candidate.members, GLANCE // 2)
+    if len(rows) < 2 * MIN_POINTS:
+        return False
+    tree = tree_of(subset(candidate.rows, rows).values[:3], len(rows))
+    signs = np.sign(signed_residuals(candidate, rows[tree.order])[0])
+    return bool(np.mean(signs * signs[graph_of(tree, 2)[:, 1]]) > WAVY and not is_exact(candidate))
+
+
+def _shows_surfaces(task: Task, known: Candidate | None) -> bool:
     """Among mere scatter, distance alone tells which rows are a structure's."""
     if known is not None:
-        return lie_on_surfaces(known.data, np.flatnonzero(~known.inliers))
+        return lie_on_surfaces(known.data, np.flatnonzero(~known.inliers)) or _is_wavy(known)
     data = gather(task, GLANCE)
     return lie_on_surfaces(data, np.arange(data.length))
 
@@ -49,14 +65,20 @@ def _fit_scan(task: Task) -> Fit[Any]:
     first = subsample_pass(task)
     outcome = None if first and not first.answer else solve(task, first=first)
     known = outcome if outcome and outcome.verdict.status is Status.OK else None
-    scanned = time.perf_counter() < task.deadline and _leaves_surfaces(task, known and known.candidate)
+    scanned = time.perf_counter() < task.deadline and _shows_surfaces(task, known and known.candidate)
     survey, fit = _largest_surface(task, known) if scanned else (None, None)
     if fit is not None:
         return fit
-    outcome = outcome or solve(task, first=first)
-    if survey is None or outcome.verdict.status is not Status.OK or not task.options.verdict:
-        return result_of(task, outcome)
-    within = " within the constraints" * bool(outcome.candidate and outcome.candidate.data.geometry.admits)
+    if outcome is None:
+        outcome = solve(task, first=first)
+        if not scanned and outcome.candidate and _is_wavy(outcome.candidate):
+            survey, fit = _largest_surface(task, None)
+    plain = fit or result_of(task, outcome)
+    if fit or not (survey and plain and outcome.candidate and task.options.verdict):
+        return plain
+    if survey.holds_whole(plain):  # A simpler kind came near enough to pass.
+        return plain
+    within = " within the constraints" * bool(outcome.candidate.data.geometry.admits)
     enough = " with min_inliers" * (task.options.min_inliers is not None)
     reason = f"None of the scan's surfaces is a {task.problem.spec.noun}{within}{enough}."
     return refuse(task, Verdict(Status.NO_MODEL, reason), outcome.found)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmafree.core.rows import at_most
-from sigmafree.core.spec import Frame
+from sigmafree.core.spec import Frame, ModelSpec
 from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.fitting.challengers import TIGHTER
 from sigmafree.fitting.comparison import NEARLY_ALL, assess
@@ -51,11 +51,24 @@ class Survey(NamedTuple):
         least, sigma = 2 * THIN * math.sqrt(self.scan.segments[0].band.typical), fit.sigma / self.frame.unit
         return bool(len(widths) >= MIN_POINTS and least < sigma < THIN * np.median(widths))
 
+    def holds_whole(self, fit: Fit[Any]) -> bool:
+        """Whether most of its inliers are on segments that it holds nearly whole, and as closely as their own kinds do."""
+        rows = slice(None, None, len(self.labels) // MAX_ROWS + 1)
+        labels, inliers = self.labels[rows].clip(-1) + 1, fit.inliers[rows]
+        held = np.bincount(labels, inliers)
+        close = [NEARLY_ALL * fit.sigma / self.frame.unit < each.noise for each in self.scan.segments][: len(held) - 1]
+        return bool(held[1:] @ ((held > NEARLY_ALL * np.bincount(labels))[1:] & close) > inliers.sum() / 2)
+
 
 def may_be_scan(task: Task) -> bool:
     """A caller who sets the threshold, the sampler or a start gets the search that they asked for."""
     usual = task.adapts and task.options.sampler == DEFAULT_SAMPLER and task.options.initial is None
     return usual and task.problem.spec.is_surface and task.problem.length >= MIN_ROWS
+
+
+def _searched(spec: ModelSpec) -> ModelSpec:
+    """A scan's normals are rough, but better than a descent that a narrow piece leads astray."""
+    return spec.on_normals() if spec.kernels.solver.reliability < 1 else spec
 
 
 def survey_of(
@@ -67,7 +80,9 @@ def survey_of(
         return None
     specs = {spec.noun: spec for spec in (*(task.problem.spec for task in tasks), *USUAL)}.values()
     ordered = sorted(specs, key=lambda spec: spec.kernels.dof)
-    if (scan := scan_of(data, [spec.geometry(data.frame) for spec in ordered], tasks[0].random, connected)) is None:
+    if (
+        scan := scan_of(data, [_searched(spec).geometry(data.frame) for spec in ordered], tasks[0].random, connected)
+    ) is None:
         return None
     table = tasks[0].problem.table(frame=data.frame)
     labels = scan.labels(table, tasks[0].problem.length)

@@ -60,6 +60,7 @@ SPEC = shape_spec(
     _decode,
     3,
     axis=3,
+    with_normals=Solver(cylinder_from_normals, 2),
     radius=6,
     iterations=30_000,
     area_factor=ROUND_AREA_FACTOR,
@@ -79,7 +80,7 @@ class Cylinder(Model):
 
     @classmethod
     def pack(cls, points: Array, normals: Array | None = None) -> Problem:
-        return surface_problem(SPEC, points, normals, Solver(cylinder_from_normals, 2))
+        return surface_problem(SPEC, points, normals)
 
     def extent(self, inliers: Array) -> Extent:
         return along_axis(self.point, self.direction, inliers)

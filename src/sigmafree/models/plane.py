@@ -54,7 +54,16 @@ def _decode(vector: Vector, frame: Frame) -> "Plane":
 
 
 KERNELS = Kernels(Solver(plane_through, 3), squared_residuals, jacobian, retract, size=4, dim=1, dof=3)
-SPEC = shape_spec("plane", KERNELS, _encode, _decode, 3, axis=0, affine_degeneracies=[AffineDegeneracy(0, 1, 1)])
+SPEC = shape_spec(
+    "plane",
+    KERNELS,
+    _encode,
+    _decode,
+    3,
+    axis=0,
+    with_normals=Solver(plane_from_normals, 2),
+    affine_degeneracies=[AffineDegeneracy(0, 1, 1)],
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +77,7 @@ class Plane(Model):
 
     @classmethod
     def pack(cls, points: Array, normals: Array | None = None) -> Problem:
-        return surface_problem(SPEC, points, normals, Solver(plane_from_normals, 2))
+        return surface_problem(SPEC, points, normals)
 
     @classmethod
     def fields_of(cls, matrix: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import Frame, Kernels, ModelSpec, Scaling, Side, Solver
+from sigmafree.core.spec import Frame, Kernels, ModelSpec, Scaling, Side
 from sigmafree.jit.algebra import Triple
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.compile import inlined
@@ -27,12 +27,8 @@ def shape_spec(noun: str, kernels: Kernels, encode: Any, decode: Any, dim: int, 
     return ModelSpec(noun, kernels, encode, decode, 3, sides, spatially_local=True, difference=difference, **facts)
 
 
-def surface_problem(spec: ModelSpec, points: Array, normals: Array | None, with_normals: Solver) -> Problem:
-    if normals is None:
-        return Problem(spec, {0: points})
-    return Problem(
-        spec._replace(kernels=spec.kernels._replace(solver=with_normals), columns=6), {0: points, 3: normals}
-    )
+def surface_problem(spec: ModelSpec, points: Array, normals: Array | None) -> Problem:
+    return Problem(spec, {0: points}) if normals is None else Problem(spec.on_normals(), {0: points, 3: normals})
 
 
 def in_three(vector: ArrayLike) -> Vector:

@@ -34,8 +34,10 @@ def revolved_specs(
     noun: str, kernels: Kernels, values: Kernel[Any, Any], with_normals: Solver, *codec: Any, **facts: Any
 ) -> tuple[ModelSpec, ModelSpec]:
     """Without normals, where samples descend on the distances that `values` gives; and with them."""
-    spec = shape_spec(noun, kernels, *codec, 3, axis=3, area_factor=ROUND_AREA_FACTOR, **facts)  # type: ignore[call-arg]
+    spec = shape_spec(
+        noun, kernels, *codec, 3, axis=3, area_factor=ROUND_AREA_FACTOR, with_normals=with_normals, **facts
+    )  # type: ignore[call-arg]
     return (
         spec._replace(constants=lambda frame: np.array([address_of(values, descent.values)], float)),
-        spec._replace(kernels=kernels._replace(solver=with_normals), columns=6, iterations=30_000),
+        spec.on_normals()._replace(iterations=30_000),
     )

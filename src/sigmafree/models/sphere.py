@@ -80,6 +80,7 @@ def _spec(kind: "type[Round]", dim: int) -> ModelSpec:
         decode,
         dim,
         radius=3,
+        with_normals=Solver(sphere_from_normals, 2) if dim == 3 else None,
         area_factor=ROUND_AREA_FACTOR,
         affine_degeneracies=[flat],
     )
@@ -158,4 +159,4 @@ class Sphere(Round):
 
     @classmethod
     def pack(cls, points: Array, normals: Array | None = None) -> Problem:
-        return surface_problem(_spec(cls, 3), points, normals, Solver(sphere_from_normals, 2))
+        return surface_problem(_spec(cls, 3), points, normals)

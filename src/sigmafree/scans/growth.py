@@ -58,6 +58,7 @@ class Scope(NamedTuple):
     least: float
     parallel: float  # The least squared cosine between a point's normal and the surface's.
     spread: bool  # Whether it goes on from the seeds to their neighbours.
+    roughest: float = math.inf  # The most that its band's factor may be.
 
 
 @helper
@@ -78,7 +79,7 @@ def _flood(geometry: Geometry, model: Vector, cloud: Cloud, band: Band, scope: S
     """Keep those of the first `count` in the queue that lie on the surface, and add all that they lead to."""
     visits, queue, n, found, head = cloud.visits, cloud.queue, len(cloud.variances), 0, 0
     visits[-1] += 1
-    visit, seeds = visits[-1], queue[:count]
+    visit, seeds, factor = visits[-1], queue[:count], minimum(band.factor, scope.roughest)
     while True:
         for i in seeds:
             if visits[np.uint64(i)] != visit:
@@ -86,7 +87,7 @@ def _flood(geometry: Geometry, model: Vector, cloud: Cloud, band: Band, scope: S
                 if visits[n + i // WIDTH] != visit:
                     visits[n + i // WIDTH] = visit
                     _measure(geometry, model, cloud, i // WIDTH)
-                near = cloud.measured[place] < BAND**2 * band.factor * _variance(cloud, i, band.typical)
+                near = cloud.measured[place] < BAND**2 * factor * _variance(cloud, i, band.typical)
                 like = cloud.sheer[i] | (cloud.variances[i] < ROUGHEST**2 * band.typical)
                 if near & like & (scope.prices[i] > scope.least) & (cloud.measured[place + WIDTH] > scope.parallel):
                     queue[found] = i
@@ -141,7 +142,7 @@ def _refit(geometry: Geometry, model: Vector, cloud: Cloud, count: int, room: Ro
     for i in range(len(chosen)):
         near.precisions[i] = 1.0 / _variance(cloud, chosen[i], typical)
     sigma = math.sqrt(_factor(geometry, model, near, cloud.measured)[0])
-    minimise(geometry, near, model, Loss(2.0 * sigma, 20.0 * sigma), 5, room.work)
+    minimise(geometry, near, model, Loss(2.0 * sigma, 20.0 * sigma), 5 if geometry.dof <= 5 else 20, room.work)
     factor, variance = _factor(geometry, model, near, cloud.measured)
     return Band(factor, typical), variance
 
@@ -156,7 +157,8 @@ def grow(
     parallel = scope.parallel
     for _ in range(MAX_ROUNDS):
         before, (band, variance) = band, _refit(geometry, model, cloud, count, room)
-        narrow = Scope(scope.prices, scope.least, parallel if band.factor < SMOOTH else scope.parallel, scope.spread)
+        usual = parallel if band.factor < SMOOTH else scope.parallel
+        narrow = Scope(scope.prices, scope.least, usual, scope.spread, scope.roughest)
         last, count = count, _flood(geometry, model, cloud, band, narrow, count)
         if scope.spread and count:
             parallel = maximum(1.0 - 0.03 - 8.0 * _usual_sine(cloud, count, room.rows.precisions), scope.parallel)

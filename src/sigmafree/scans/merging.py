@@ -92,7 +92,5 @@ def without_redundant(segments: list[Segment], cloud: Cloud) -> list[Segment]:
             del kept[index]
             labels[own.rows] = np.take(others, np.argmin(squares, 0)[: len(own.rows)])
             for k in others:
-                rows = np.flatnonzero(labels == k)
-                refit = kept[k]._replace(rows=rows).grown(cloud, among_seeds(cloud)._replace(parallel=-1.0))
-                kept[k] = refit._replace(rows=rows)
+                kept[k] = kept[k]._replace(rows=np.flatnonzero(labels == k)).refitted(cloud)
     return list(kept.values())

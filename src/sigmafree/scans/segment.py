@@ -13,6 +13,7 @@ from sigmafree.scans.patches import NEIGHBOURS
 
 MIN_POINTS = 2 * NEIGHBOURS  # Fewer share most of their neighbours, so their normals agree whatever they are.
 PARALLEL = math.cos(math.radians(30)) ** 2  # Three times the error of a barely flat patch's normal, with some warp.
+WHITE = 0.7  # A band's factor is a half for noise alone, to within this.
 
 
 class Segment(NamedTuple):
@@ -28,10 +29,19 @@ class Segment(NamedTuple):
         """Whether its points lie about as near as its patches are thick."""
         return self.band.factor < 2 * SMOOTH
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether noise alone parts them from it."""
+        return self.band.factor < WHITE
+
     def grown(self, cloud: Cloud, scope: Scope) -> "Segment":
         vector = self.vector.copy()
         rows, factor, typical, noise = grow.run(self.geometry, vector, cloud, scope, self.rows)
         return Segment(self.kind, self.geometry, vector, rows, Band(factor, typical), noise)
+
+    def refitted(self, cloud: Cloud) -> "Segment":
+        """To the same points, whatever their normals."""
+        return self.grown(cloud, among_seeds(cloud)._replace(parallel=-1.0))._replace(rows=self.rows)
 
     def spreads(self, cloud: Cloud) -> tuple[float, float]:
         """How thick and how wide its points lie, as deviations."""

@@ -2,28 +2,33 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry
-from sigmafree.core.rows import at_most, subset
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.driver import run_search
+from sigmafree.engine.polish import refined
 from sigmafree.engine.search import Budget
-from sigmafree.jit.arrays import Mask, RandomState, Vector
+from sigmafree.jit.arrays import Indices, Mask, RandomState, Vector
 from sigmafree.samplers.uniform import uniform_drawing
-from sigmafree.scans.growth import FITTED, Cloud, Scope
+from sigmafree.scans.growth import FITTED, SMOOTH, Cloud, Scope
 from sigmafree.scans.merging import labels_of, merged, without_redundant
 from sigmafree.scans.patches import BULK, FLAT, NEIGHBOURS, OFFSET, Patches
-from sigmafree.scans.segment import MIN_POINTS, PARALLEL, Segment, among_seeds
+from sigmafree.scans.segment import MIN_POINTS, PARALLEL, WHITE, Segment, among_seeds
 from sigmafree.scores import Msac
 
 # These were set on simulated and real scans of rooms and streets.
 BENT = 0.04  # The least bending of a curved surface. A scanner's warp gives a plane less.
 SLAB = 0.2  # The most noise for a surface's width.
 CLUTTER = 15.0  # Times the usual patch's thickness. A noisier surface must be flat in the small, as rolling ground is.
-DRAWS = Budget(32, 0.99, False, False)
-TIGHT = 1.05  # What a less simple kind must gain.
+QUICK, THOROUGH = Budget(32, 0.99, False, False), Budget(128, 1.0, True, True)
+CYLINDER = 2  # The last of the kinds that are always sought.
+TIGHT = 1.05  # What a less simple kind must gain, unless it alone is exact.
+PARTS, COVERED = 16, 0.9  # The most exact parts of a rough surface, and their least share of it.
 
 
 class Site(NamedTuple):
@@ -43,23 +48,49 @@ def _bending(thickness: float, width: float, noise: float) -> float:
 
 
 def _worth(segment: Segment, width: float) -> float:
-    """About the nats that it saves on its points."""
-    return len(segment.rows) * math.log1p(width / (segment.noise + 1e-3 * width))
+    """About the nats that it saves on its points. None fits them better than their patches do, but by luck."""
+    noise = max(segment.noise, 1.1 * math.sqrt(segment.band.typical))
+    return len(segment.rows) * math.log1p(width / (noise + 1e-3 * width))
+
+
+def _bulges(segment: Segment, cloud: Cloud) -> bool:
+    """Whether it leaves a plane by well over its noise. The rougher it is, the more of a bulge is only chance."""
+    thickness, width = segment.spreads(cloud)
+    clear = thickness > (0.6 + 1.2 * math.sqrt(segment.band.factor)) * segment.noise
+    return clear and _bending(thickness, width, segment.noise) > BENT
+
+
+def _sampled(
+    site: Site, kind: int, rows: Indices, tolerance: float, budget: Budget, guesses: Sequence[Vector] = ()
+) -> Vector | None:
+    scoring = Msac(tolerance).scoring(1.0, 1.0, 1, (1.0, 1.0))
+    some = subset(site.cloud.rows, at_most(rows, FITTED if budget.optimise else FITTED // 3))
+    return run_search(site.geometries[kind], some, scoring, uniform_drawing(), budget, site.random, guesses).vector
 
 
 def _best_kind(site: Site, facet: Segment, scope: Scope) -> Segment:
-    """The facet, or the curved surface that it is a part of."""
-    best, (thickness, width), roughness = facet, facet.spreads(site.cloud), math.sqrt(facet.band.typical)
+    """The facet, or the curved surface that it is a part of. A kind that fits it badly can still lead to another."""
+    (thickness, width), roughness = facet.spreads(site.cloud), math.sqrt(facet.band.typical)
     if _bending(thickness, width, roughness / 2) < BENT / 4:
         return facet
-    for kind, geometry in enumerate(site.geometries[1:], 1):
-        scoring = Msac(best.noise + roughness).scoring(1.0, 1.0, 1, (1.0, 1.0))
-        rows = subset(site.cloud.rows, at_most(best.rows, FITTED // 3))
-        if (vector := run_search(geometry, rows, scoring, uniform_drawing(), DRAWS, site.random).vector) is not None:
-            curved = Segment(kind, geometry, vector, best.rows).grown(site.cloud, scope)
-            better = len(curved.rows) >= MIN_POINTS and _worth(curved, width) > TIGHT * _worth(best, width)
-            if better and _bending(*curved.spreads(site.cloud), curved.noise) > BENT:
-                best = curved
+    worth, lead, found = partial(_worth, width=width), facet, [facet]
+    untried = list(range(1, len(site.geometries)))
+    while untried:
+        kind = untried.pop(0)
+        if (
+            vector := _sampled(site, kind, lead.rows, lead.noise + roughness, THOROUGH if kind > CYLINDER else QUICK)
+        ) is None:
+            continue
+        found.append(curved := Segment(kind, site.geometries[kind], vector, lead.rows).grown(site.cloud, scope))
+        if len(curved.rows) >= MIN_POINTS and worth(curved) > TIGHT * worth(lead):
+            if kind > CYLINDER:  # The simpler ones may have seen too little of it.
+                untried += range(1, kind)
+            lead = curved
+    best = facet
+    for curved in sorted(found, key=lambda each: (each.kind, -worth(each))):
+        gain = 1.0 if curved.is_exact and not best.is_exact else TIGHT
+        if len(curved.rows) >= MIN_POINTS and worth(curved) > gain * worth(best) and _bulges(curved, site.cloud):
+            best = curved
     return best
 
 
@@ -91,6 +122,52 @@ def _without_losses(pieces: list[Segment], cloud: Cloud) -> Iterator[Segment]:
             yield piece
 
 
+def _exact_part(site: Site, whole: Segment, kind: int, rows: Indices) -> Segment | None:
+    # Samples may lead back to the compromise. In the tree's order, a stretch of rows may lie on one part.
+    stretches = np.array_split(at_most(np.sort(rows), 2 * FITTED), 4) if kind == whole.kind else []
+    guesses = [
+        refined(whole.geometry, subset(site.cloud.rows, some), whole.vector, LEAST_SQUARES, 5) for some in stretches
+    ]
+    tolerance = 2 * math.sqrt(whole.band.typical)
+    if (vector := _sampled(site, kind, rows, tolerance, THOROUGH, guesses)) is None:
+        return None
+    squares = squares_of(site.geometries[kind], vector, subset(site.cloud.rows, rows).values)[: len(rows)]
+    if len(near := rows[squares < (1.5 * tolerance) ** 2]) < MIN_POINTS:
+        return None
+    prices = np.zeros(len(site.cloud.variances))
+    prices[rows] = 1.0
+    part = Segment(kind, site.geometries[kind], vector, near).grown(
+        site.cloud, Scope(prices, 0.0, PARALLEL, True, WHITE)
+    )
+    return part if part.is_exact and len(part.rows) >= MIN_POINTS else None
+
+
+def _parts(site: Site, whole: Segment) -> list[Segment]:
+    """A band that widens can take in several exact surfaces, as at a ramp or a shaft's shoulder. On one that is itself
+    rough or warped, no large part is exact."""
+    if whole.band.factor < SMOOTH:
+        return [whole]
+    left = whole.rows
+    parts: list[Segment] = []
+    while len(left) > (1 - COVERED) * len(whole.rows):
+        exact = (_exact_part(site, whole, kind, left) for kind in sorted({0, whole.kind}))
+        if (part := next(filter(None, exact), None)) is None or PARTS * len(part.rows) < len(whole.rows):
+            return [whole]
+        parts.append(part)
+        left = np.setdiff1d(left, part.rows, assume_unique=True)
+    return parts
+
+
+def _simplified(site: Site, segment: Segment) -> Segment:
+    """A plane, if its pieces together no longer bulge."""
+    if not segment.kind or _bulges(segment, site.cloud):
+        return segment
+    some = site.cloud.rows.values[:3].take(at_most(segment.rows, FITTED), 1)
+    normal = np.linalg.eigh(np.cov(some))[1][:, 0]
+    plane = Segment(0, site.geometries[0], np.r_[normal, -normal @ some.mean(1)], segment.rows)
+    return plane.refitted(site.cloud)
+
+
 def _is_surface(site: Site, segment: Segment, usual: float) -> bool:
     rough, usual = site.patches.rough[segment.rows].mean() > 0.5, max(usual, site.dither[segment.rows].mean())
     return segment.noise < min(SLAB * segment.spreads(site.cloud)[1], CLUTTER * usual if rough else math.inf)
@@ -101,5 +178,6 @@ def cores_of(site: Site) -> list[Segment]:
     n = site.cloud.rows.length
     pieces = list(_without_losses(list(_grown(site, site.patches.table[BULK, :n] < FLAT)), site.cloud))
     usual = math.sqrt(np.median(site.cloud.variances[:n]))
-    surfaces = [each for each in merged(pieces, site.cloud) if _is_surface(site, each, usual)]
+    parts = [_simplified(site, part) for whole in merged(pieces, site.cloud) for part in _parts(site, whole)]
+    surfaces = [each for each in parts if len(each.rows) >= MIN_POINTS and _is_surface(site, each, usual)]
     return without_redundant(surfaces, site.cloud)
