@@ -198,7 +198,11 @@ class Fit(Generic[M]):
         lines = [f"{self.status}: {self.reason}" if self.reason else str(self.status)]
         with np.printoptions(precision=6, linewidth=120):
             if self.model is not None:
-                lines += [repr(self.model), f"{self.n_inliers} inliers of {len(self.inliers)}"]
+                lines += [
+                    repr(self.model),
+                    *map(repr, filter(None, [self.extent])),
+                    f"{self.n_inliers} inliers of {len(self.inliers)}",
+                ]
                 lines[-1] += f", sigma {self.sigma:.3g}, threshold {self.threshold:.3g}"
             lines += [
                 f"{name}: {value!r}"

@@ -52,3 +52,11 @@ def test_an_extent_outlives_its_array(rng):
     fit = sf.fit_plane(points)
     points[:] = 0
     assert fit.extent.area == pytest.approx(12, rel=0.05)
+
+
+def test_a_printed_plane_holds_in_map_coordinates(rng):
+    points = POSE.apply(rng.normal(rng.uniform(0, [4, 3, 0], (300, 3)), 0.002))
+    fit = sf.fit_plane(points)
+    assert eval(repr(fit.model), {"Plane": sf.Plane}).residuals(points).std() < 0.002
+    assert str(fit.extent.point.tolist()) in repr(fit)
+    assert str(fit.extent.point.tolist()) in fit.summary()

@@ -132,3 +132,38 @@ def test_close_sheets_stay_apart_however_dense(rng, gap):
     points = np.concatenate([sheet(rng, 6000, [0, 0, z], [1, 1, z], 0.0005) for z in (0, gap, 2 * gap)])
     assert [fit.n_inliers for fit in sf.find_all(sf.Plane, points)] == pytest.approx([6000] * 3, rel=0.02)
     assert sf.fit_plane(points).n_inliers == pytest.approx(6000, rel=0.02)
+
+
+def turned(rng, n, radii, heights, noise, center=(0, 0, 0)):
+    """A cylinder or a cone about z."""
+    share, angle = rng.uniform(0, [[1], [2 * np.pi]], (2, n))
+    radius, z = (np.interp(share, (0, 1), ends) for ends in (radii, heights))
+    return rng.normal(np.c_[radius * np.cos(angle), radius * np.sin(angle), z] + center, noise)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shoulder_and_a_ramp_are_parted(seed):
+    rng = np.random.default_rng(seed)
+    shaft = np.r_[turned(rng, 6000, [0.1, 0.1], [0, 1], 1e-3), turned(rng, 5000, [0.11, 0.11], [1, 2], 1e-3)]
+    assert [fit.model.radius for fit in sf.find_all(MIXED, shaft)] == pytest.approx([0.1, 0.11], abs=2e-4)
+    ramp = sheet(rng, 30_000, [0, 0, 0], [12, 2, 0], 0.003)
+    ramp[:, 2] += np.interp(ramp[:, 0], [5, 9], [0, 0.2])
+    assert [abs(fit.model.normal[0]) for fit in sf.find_all(MIXED, ramp)] == pytest.approx([0, 0.05, 0], abs=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cone_on_a_floor_is_a_cone(seed):
+    rng = np.random.default_rng(seed)
+    points = np.r_[sheet(rng, 20_000, [-3, -3, 0], [3, 3, 0]), turned(rng, 5000, [0.14, 0.02], [0, 0.6], 0.002)]
+    assert [type(fit.model) for fit in sf.find_all([*MIXED, sf.Cone, sf.Torus], points)] == [sf.Plane, sf.Cone]
+    assert sf.fit_cone(points).model.angle == pytest.approx(np.arctan(0.2), abs=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_neither_stairs_nor_a_row_of_pipes_is_one_plane(seed):
+    rng, corners = np.random.default_rng(seed), np.arange(8)[:, None] * [0.28, 0, 0.17]
+    stairs = [sheet(rng, 4000, each, each + [0.28, 1.2, 0], 0.007) for each in corners]
+    stairs += [sheet(rng, 2400, each - [0, 0, 0.17], each + [0, 1.2, 0], 0.007) for each in corners]
+    assert abs(sf.fit_plane(np.concatenate(stairs)).model.normal).max() > 0.999
+    pipes = [turned(rng, 8000, [0.1, 0.1], [0, 3], 0.002, (0.22 * k, 0, 0)) for k in range(5)]
+    assert sf.fit_plane(np.concatenate(pipes)).status is sf.NO_MODEL

@@ -41,8 +41,10 @@ def _scans(a: Data, b: Data) -> Scans:
 
 
 def _verdict(poses: list[Pose], pair: Pair, frame: Frame) -> Verdict:
+    # One scan's own normals understate it: a neighbour on a small thing often faces another way.
+    least = MIN_FIRMNESS / (3 if poses and poses[0].stands else 1)
     for name, scan in (("first", pair.a), ("second", pair.b)):
-        if firmness(scan.points, scan.normals, scan.normals[:, scan.graph[:, -1]]) < MIN_FIRMNESS:
+        if firmness(scan.points, scan.normals, scan.normals[:, scan.graph[:, -1]]) < least:
             return Verdict(Status.DEGENERATE, f"The {name} scan {LOOSE}")
     if not (poses and (best := poses[0]).stands):
         if any(

@@ -20,7 +20,7 @@ from sigmafree.scans.patches import BULK
 # Set on pairs of real and simulated rooms that do and do not overlap. Two different rooms can share a floor and two
 # walls, but then the furniture disagrees, and few features match.
 MIN_OVERLAP, MIN_MATCHED, MIN_AGREEMENT, FULL_AGREEMENT = 0.1, 0.08, 0.815, 0.97
-TIED, CONFLICT = 0.8, 1.5  # A rival's least overlap and most disagreement, in the best pose's.
+TIED, CONFLICT = 0.6, 1.5  # A rival's least overlap and most disagreement, in the best pose's.
 DETAIL = 0.15  # The thickness, for its width, from which a patch is an edge or a curve.
 MIN_FIRMNESS = 0.003  # About what normals that err by three degrees give a bare wall.
 SEARCHES = 8, 24  # The fewest, and the most while no pose stands.
@@ -51,7 +51,7 @@ class Pose(NamedTuple):
 
     def rivals(self, best: "Pose") -> bool:
         """Whether it lays nearly as much together, and leaves little more in conflict."""
-        allowed = min(CONFLICT * (1 - best.agreement) + 0.01, 1 - MIN_AGREEMENT)
+        allowed = min(CONFLICT * (1 - best.agreement) + 0.005, 1 - MIN_AGREEMENT)
         return self.overlap > TIED * best.overlap and 1 - self.agreement < allowed and self.firmness > MIN_FIRMNESS
 
     @property

@@ -74,9 +74,9 @@ def _fit_scan(task: Task) -> Fit[Any]:
         if not scanned and outcome.candidate and _is_wavy(outcome.candidate):
             survey, fit = _largest_surface(task, None)
     plain = fit or result_of(task, outcome)
-    if fit or not (survey and plain and outcome.candidate and task.options.verdict):
+    if fit or not (survey and outcome.candidate and outcome.verdict.status is Status.OK and task.options.verdict):
         return plain
-    if survey.holds_whole(plain):  # A simpler kind came near enough to pass.
+    if plain and survey.holds_whole(plain):  # A simpler kind came near enough to pass.
         return plain
     within = " within the constraints" * bool(outcome.candidate.data.geometry.admits)
     enough = " with min_inliers" * (task.options.min_inliers is not None)

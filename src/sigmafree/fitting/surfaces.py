@@ -52,7 +52,7 @@ class Survey(NamedTuple):
         return bool(len(widths) >= MIN_POINTS and least < sigma < THIN * np.median(widths))
 
     def holds_whole(self, fit: Fit[Any]) -> bool:
-        """Whether most of its inliers are on segments that it holds nearly whole, and as closely as their own kinds do."""
+        """Whether most inliers are on segments that it holds nearly whole, and as closely as their own kinds do."""
         rows = slice(None, None, len(self.labels) // MAX_ROWS + 1)
         labels, inliers = self.labels[rows].clip(-1) + 1, fit.inliers[rows]
         held = np.bincount(labels, inliers)

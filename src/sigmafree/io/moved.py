@@ -57,4 +57,5 @@ def write_moved(table: Table, columns: Sequence[int], motion: Any, path: Path) -
         if len(normals := [column for name in names.split() for column in table.find(name)]) == 3:
             table.change(normals, table.numbers(normals) @ motion.R.T)
     table.write_rows(path, np.ones(table.length, bool))
-    return []
+    unknown = not table.named and len(table.names) >= 6
+    return [f"the other columns of {path} are unchanged: name them nx ny nz if they are normals"] * unknown

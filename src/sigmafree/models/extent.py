@@ -14,7 +14,7 @@ GAP_SPACINGS, GAP_SPREADS = 6.0, 0.35
 STRAYS = 0.01  # Of the points: a group with fewer, apart from the rest, lies on the shape by chance.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Extent:
     """In the caller's coordinates. What a shape does not have is None."""
 
@@ -24,6 +24,10 @@ class Extent:
     borders: list[Array] | None = None  # The outlines of all its pieces and holes.
     ends: Array | None = None
     length: float | None = None
+
+    def __repr__(self) -> str:
+        sizes = {name: value for name in ("area", "length") if (value := getattr(self, name)) is not None}
+        return f"Extent(point={self.point.tolist()}{''.join(f', {k}={v:.6g}' for k, v in sizes.items())})"
 
     def to_dict(self) -> dict[str, Any]:
         return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}

@@ -66,7 +66,7 @@ SPEC = shape_spec(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Plane(Model):
     """normal . x + offset = 0, with a unit normal whose largest entry is positive."""
 
@@ -85,6 +85,10 @@ class Plane(Model):
         *normal, offset = as_real(matrix, "the plane").reshape(4)
         length = math.hypot(*normal) or math.nan
         return {"normal": np.divide(normal, length), "offset": offset / length}
+
+    def __repr__(self) -> str:
+        """In full: far from the origin, a rounded normal would miss the plane."""
+        return f"Plane(normal={np.asarray(self.normal).tolist()}, offset={self.offset!r})"
 
     def extent(self, inliers: Array) -> Extent:
         centre = inliers.mean(0, dtype=float)

@@ -14,7 +14,7 @@ from sigmafree.models.functions import columns_of
 from sigmafree.models.point import Point
 from sigmafree.plot.clouds import draw_alignment
 from sigmafree.plot.matches import draw_matches, draw_reprojection
-from sigmafree.plot.residuals import draw_residuals
+from sigmafree.plot.residuals import draw_residuals, draw_sizes
 from sigmafree.plot.scene import Scene
 from sigmafree.plot.shapes import draw_points, draw_regression
 
@@ -89,15 +89,17 @@ def plot_fit(
     with require("matplotlib", "plot").rc_context(STYLE), np.errstate(all="ignore"):
         figure = require("matplotlib.pyplot", "plot").figure() if figure is None else figure
         figure.set_layout_engine("constrained")
-        figure.set_size_inches(14 if wide else 11, 4.6 if wide else 5.2)
+        figure.set_size_inches((14, 4.6) if wide else (12, 7) if scene.fits[1:] else (11, 5.2))
         figure.suptitle(_title(fits), fontsize=12)
-        grid = figure.add_gridspec(1, 2, width_ratios=(2.8 if wide else 1.4, 1))
+        grid = figure.add_gridspec(1, 2, width_ratios=(2.8 if wide or scene.fits[1:] else 1.4, 1))
         if raw and scene.fits and len(arrays) > 1:
             draw_alignment(figure.add_subplot(grid[0], **SOLID), scene, as_rows(arrays[1], "the second scan", (3,)))
         else:
             _draw_data(figure, grid[0] if scene.fits else grid[:], scene, images)
-        if scene.fits:
-            draw_residuals(figure.add_subplot(grid[1]), scene)
+        if scene.fits[1:]:
+            draw_sizes(figure.add_subplot(grid[1]), scene.fits)
+        elif scene.fits:
+            draw_residuals(figure.add_subplot(grid[1]), scene.fits[0])
     return figure
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sigmafree.jit.arrays import Array
 from sigmafree.plot.scene import MAX_DRAWN, MODEL, OUTLIER, Scene, colour_of, thinned
 
-STRAY = 0.5  # Percent of a cloud's points that may lie outside the view on each side.
+STRAY = 1.0  # Percent of a cloud's points that may lie outside the view on each side.
 OUTLINED, DENSE = 12, 2000  # Structures that get outlines; and points from which a round one shows without.
 ABOVE, AHEAD = (32, -55), (-70, -90)  # Elevation and azimuth, in degrees.
 
@@ -19,7 +19,7 @@ def _frame(axes: Any, points: Array) -> Array:
     half = 0.52 * np.maximum(high - low, 0.2 * (high - low).max() or 1.0)
     limits = np.c_[(low + high) / 2 - half, (low + high) / 2 + half]
     axes.set(xlim=limits[0], ylim=limits[1], zlim=limits[2])
-    axes.set_box_aspect(half, zoom=1.1)
+    axes.set_box_aspect(half, zoom=1.05)
     axes.locator_params(nbins=3)
     # A depth camera's points lie ahead of the origin along z, on both sides of that axis.
     ahead = (np.abs(points[:, :2]).max(1) < points[:, 2]).mean() > 0.99 and (low[:2] * high[:2] < 0).all()
@@ -57,10 +57,13 @@ def draw_cloud(axes: Any, scene: Scene, points: Array, outlined: bool) -> None:
     ]
     for index, (model, rows) in enumerate(zip(scene.models, scene.members, strict=True)):
         hidden = len(rows) and _hides_the_rest(model, rows, points, scene, towards)
-        label = "inliers" if alone else f"{index + 1} {type(model).__name__}" if index < OUTLINED else None
+        label = "inliers" if alone else None
         groups.append((points[rows[:0] if hidden else rows], colour_of(index), label))
-        wanted = index < OUTLINED and (alone or hasattr(model, "offset") or len(scene.drawn) < DENSE)
-        for curve in model.outline(points[rows]) if outlined and wanted and len(rows) else ():
+        wanted = index < OUTLINED and (
+            alone or (hasattr(model, "offset") and len(rows) > len(scene.drawn) / 50) or len(scene.drawn) < DENSE
+        )
+        curves = model.outline(points[rows]) if outlined and wanted and len(rows) else []
+        for curve in curves if alone or len(scene.drawn) < DENSE else curves[:1]:
             axes.plot(
                 *curve.T,
                 color=colour_of(index) if hidden else MODEL,

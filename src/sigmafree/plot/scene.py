@@ -9,8 +9,22 @@ import numpy as np
 from sigmafree.jit.arrays import Array
 from sigmafree.models.base import Model
 
-# Okabe and Ito's colours, which colour-blind readers tell apart.
-COLOURS = "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#7A4FA3", "#8C6D31"
+# Okabe and Ito's colours, which colour-blind readers tell apart, then others that differ most from them.
+COLOURS = [
+    "#0072B2",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+    "#7A4FA3",
+    "#8C6D31",
+    "#D7191C",
+    "#B5D335",
+    "#FFB6A3",
+    "#1A1A70",
+    "#F0E442",
+    "#FF2FD0",
+]
 OUTLIER, MODEL, CUT = "#9A9A9A", "#111111", "#D55E00"
 MAX_DRAWN = 20_000
 
@@ -50,7 +64,7 @@ class Scene:
         style = {"s": size, "linewidths": 0, "rasterized": True}
         axes.scatter(*points[self.outliers].T, color=outlier, label="outliers" if self.fits else "rows", **style)
         for index, rows in enumerate(self.members):
-            label = "inliers" if len(self.fits) == 1 else f"structure {index + 1}" if index < len(COLOURS) else None
+            label = "inliers" if len(self.fits) == 1 else None
             axes.scatter(*points[rows].T, color=colour_of(index), label=label, **style)
         if legend:
             marks = axes.get_legend_handles_labels()

@@ -17,6 +17,7 @@ TAILS = 1 / 8  # A variance from a dozen neighbours is itself uncertain.
 POOLED = 2.0  # Neighbours that the structure's own variance counts for.
 SPREADS = 5.0  # About how far a structure reaches beyond its rows' mean distance, in their deviations.
 STRAYS, ODDS = 0.02, 0.08  # The least share of outliers anywhere; and their density, over a structure's in its middle.
+FARTHEST = 6.0  # In a structure's sigmas. Without a limit it would climb, from neighbour to neighbour, into clutter.
 BLOCK = 64  # Packs that every structure measures before the next are read.
 
 
@@ -81,7 +82,7 @@ def _outlook(
                 reach = mean + SPREADS * math.sqrt(max(spread, 0.0))
                 variances[i, k] = (reach / (usual + SPREADS * math.sqrt(1 - usual * usual))) ** 2
                 heights[i, k] = math.log(counts[k] / math.sqrt(variances[i, k]) ** dim) if counts[1] else 0.0
-                reaches[i, k] = limits[counts[k], others]
+                reaches[i, k] = min(limits[counts[k], others], FARTHEST**2 * typical[choices[i, k]] / variances[i, k])
     return choices, variances, heights, reaches
 
 

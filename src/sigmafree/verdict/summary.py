@@ -87,6 +87,8 @@ def summary(fit: Any, level: float, names: Sequence[str]) -> str:
         )
         rows = f" of {len(fit.inliers):,} rows" if len(fit.inliers) else ""
         lines = [f"{title}: {lines[0]}", f"{fit.n_inliers:,} inliers{rows}. {_noise(fit)}"]
+        if fit.extent and fit.extent.area is not None:
+            lines.append(f"It passes through {fit.extent.point.tolist()}, and covers an area of {fit.extent.area:.4g}.")
         if fit.standard_errors and not isinstance(fit.model, dict):
             lines += _parameters(fit, level, names)
     return Text("\n".join(lines))
