@@ -49,7 +49,7 @@ def _largest_surface(task: Task, known: Outcome | None) -> tuple[Survey | None, 
             return None, None
         fit = next(surface_fits(survey, known), None)
         size = 0 if fit is None else fit.n_inliers
-        if rows >= task.problem.length or size >= SHOWN * task.problem.length:
+        if rows >= task.problem.length or (size >= SHOWN * task.problem.length and fit and survey.is_sharp(fit)):
             break
     assert survey is not None
     if np.count_nonzero(scattered := survey.labels == SCATTERED) > size:

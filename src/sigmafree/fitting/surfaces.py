@@ -8,6 +8,7 @@ import numpy as np
 
 from sigmafree.core.rows import at_most
 from sigmafree.core.spec import Frame, ModelSpec
+from sigmafree.data.tree import proxies
 from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.fitting.challengers import TIGHTER
 from sigmafree.fitting.comparison import NEARLY_ALL, assess
@@ -50,6 +51,11 @@ class Survey(NamedTuple):
         widths = self.scan.widths(self.table[:3, at_most(np.flatnonzero(fit.inliers), POLISHED)])
         least, sigma = 2 * THIN * math.sqrt(self.scan.segments[0].band.typical), fit.sigma / self.frame.unit
         return bool(len(widths) >= MIN_POINTS and least < sigma < THIN * np.median(widths))
+
+    def is_sharp(self, fit: Fit[Any]) -> bool:
+        """Whether its inliers' own patches are mostly flat. Wider ones blur whatever stands near a surface."""
+        points = np.ascontiguousarray(self.table[:3, at_most(np.flatnonzero(fit.inliers), GLANCE)])
+        return bool(self.scan.patches.rough[proxies.run(self.scan.tree, points, points.shape[1])].mean() < 2 / 3)
 
     def holds_whole(self, fit: Fit[Any]) -> bool:
         """Whether most inliers are on segments that it holds nearly whole, and as closely as their own kinds do."""

@@ -27,7 +27,7 @@ SLAB = 0.2  # The most noise for a surface's width.
 CLUTTER = 15.0  # Times the usual patch's thickness. A noisier surface must be flat in the small, as rolling ground is.
 QUICK, THOROUGH = Budget(32, 0.99, False, False), Budget(128, 1.0, True, True)
 CYLINDER = 2  # The last of the kinds that are always sought.
-TIGHT = 1.05  # What a less simple kind must gain, unless it alone is exact.
+TIGHT, CLOSER = 1.05, 0.88  # What a less simple kind must gain: in worth, and in distance from the same points.
 PARTS, COVERED = 16, 0.9  # The most exact parts of a rough surface, and their least share of it.
 
 
@@ -60,6 +60,18 @@ def _bulges(segment: Segment, cloud: Cloud) -> bool:
     return clear and _bending(thickness, width, segment.noise) > BENT
 
 
+def _beats(segment: Segment, simpler: Segment, cloud: Cloud, width: float) -> bool:
+    """Each one's noise is from a sample of its own, so with about the same points they are compared on those."""
+    gain = _worth(segment, width) / _worth(simpler, width)
+    if len(segment.rows) > TIGHT * len(simpler.rows) or gain < 1:
+        return gain > TIGHT
+    some = subset(cloud.rows, at_most(segment.rows, 4 * FITTED))
+    own, theirs = (
+        np.sqrt(squares_of(each.geometry, each.vector, some.values)[: some.length]) for each in (segment, simpler)
+    )
+    return bool(own.mean() < CLOSER * theirs.mean() and (gain > TIGHT or segment.is_exact))
+
+
 def _sampled(
     site: Site, kind: int, rows: Indices, tolerance: float, budget: Budget, guesses: Sequence[Vector] = ()
 ) -> Vector | None:
@@ -88,8 +100,7 @@ def _best_kind(site: Site, facet: Segment, scope: Scope) -> Segment:
             lead = curved
     best = facet
     for curved in sorted(found, key=lambda each: (each.kind, -worth(each))):
-        gain = 1.0 if curved.is_exact and not best.is_exact else TIGHT
-        if len(curved.rows) >= MIN_POINTS and worth(curved) > gain * worth(best) and _bulges(curved, site.cloud):
+        if len(curved.rows) >= MIN_POINTS and _beats(curved, best, site.cloud, width) and _bulges(curved, site.cloud):
             best = curved
     return best
 
