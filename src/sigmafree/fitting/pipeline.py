@@ -40,7 +40,7 @@ def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) 
     depth = depth_of(task, with_foreground(task, finding.candidate))
     candidate, tied = best_of_ties(task, depth)
     supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate
-    return Answer(candidate, supported, None, depth.lacking, tied, depth.planar)
+    return Answer(candidate, supported, None, depth.lacking, finding.rival if tied is None else tied, depth.planar)
 
 
 class Subsample(NamedTuple):

@@ -18,6 +18,8 @@ from sigmafree.verdict.significance import Band
 
 TOLERANCE = 0.05  # Of lengths, in radii of the data: about how sharply the features of a surface are placed.
 RARE = 0.04  # Of the rows. Blind samples find a motion with more.
+ROUNDS = 4  # Of those searches, at most.
+TIED = 0.7  # Of the leader's log NFA. On real scans, a motion that leads by less is as often a look-alike as not.
 SEARCHES, DRAWS = 12, 1024  # One draw in about 500 is clean if a hundredth of the rows are.
 
 
@@ -39,9 +41,22 @@ def or_rare(task: Task, data: Data, leader: Finding | None) -> Finding | None:
     own = significance(data, leader.candidate.vector, unrelated) if leader else Band(0.0, 0.0, 0.0)
     if own.support > RARE * data.length:
         return leader
-    motions = (compatible_motion(task, data, TOLERANCE * data.frame.extent) for _ in range(SEARCHES))
-    bands = [(significance(data, vector, unrelated), vector) for vector in motions if vector is not None]
+    bands: list[tuple[Band, Vector]] = []
+    for _ in range(ROUNDS):
+        motions = (compatible_motion(task, data, TOLERANCE * data.frame.extent) for _ in range(SEARCHES))
+        bands += [(significance(data, vector, unrelated), vector) for vector in motions if vector is not None]
+        nfas = sorted(band.log_nfa for band, _ in bands)
+        if not nfas or not nfas[0] < 0 or nfas[len(nfas) // 2] < TIED * nfas[0]:  # None is real, or most found one.
+            break
     band, vector = min(bands, key=lambda pair: pair[0], default=(own, None))
-    if vector is None or band.log_nfa > min(1.2 * own.log_nfa, 0.0):
-        return leader
-    return assess(task, polished(task, data, vector, band.scale, growth=2.0))
+    if vector is not None and band.log_nfa <= min(1.2 * own.log_nfa, 0.0):
+        leader, own = assess(task, polished(task, data, vector, band.scale, growth=2.0)), band
+    if leader is None:
+        return None
+    near = leader.candidate.squares < (4 * TOLERANCE * data.frame.extent) ** 2
+    rivals = (
+        vector
+        for band, vector in sorted(bands, key=lambda pair: pair[0])
+        if band.log_nfa < TIED * min(own.log_nfa, 0.0) and near[data.squares(vector) < 4 * band.scale**2].mean() < 0.25
+    )
+    return leader._replace(rival=next(rivals, None))
