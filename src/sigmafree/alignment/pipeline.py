@@ -84,7 +84,9 @@ def align_scans(task: Task, b: Array) -> Fit[Any]:
     pair, frame = pair_of(scans.a, scans.b), scans.frame
     poses = [
         tried(pair, vector)
-        for vector in initial_vectors(task, clouds[0]._replace(spec=SPEC, frame=frame, geometry=SPEC.geometry(frame)))
+        for vector in initial_vectors(
+            task, clouds[0]._replace(spec=SPEC, facts=SPEC.facts, frame=frame, geometry=SPEC.geometry(frame))
+        )
     ]
     if not (poses and poses[0].stands):
         poses = sorted(poses + poses_of(task, pair), key=lambda pose: pose.worth, reverse=True)

@@ -26,7 +26,7 @@ def normalise(table: Matrix, shift: Vector, scale: Vector) -> None:
 
 
 @stage
-def _to_distances(squares: Vector, unit: float) -> None:
+def to_distances(squares: Vector, unit: float) -> None:
     for i in range(len(squares)):
         squares[i] = math.sqrt(squares[i]) * unit if squares[i] < math.inf else math.inf
 
@@ -66,5 +66,5 @@ class Problem(NamedTuple):
         if self.spec.distances is not None:
             return self.spec.distances(vector, frame, table[:, : self.length])
         squares = squares_of(self.spec.reporting_geometry(frame), vector, table)
-        _to_distances.run(squares, frame.unit)
+        to_distances.run(squares, frame.unit)
         return squares[: self.length]

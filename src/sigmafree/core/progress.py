@@ -18,6 +18,7 @@ class Progress(NamedTuple):
     width: float
     best_preemptive: float  # The highest preemptive score of an unoptimised model.
     best: Evaluation
+    narrow: int = 0  # Until so many samples, or confidence, the width may not grow.
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 from sigmafree.core.interfaces import Geometry, Rows, squared_residuals
 from sigmafree.jit.algebra import pack_count
 from sigmafree.jit.arrays import Indices, Matrix, Vector
-from sigmafree.jit.compile import allocating, helper, inlined, stage
+from sigmafree.jit.compile import allocating, helper, inlined, shared_stage, stage
 from sigmafree.jit.lanes import WIDTH, packs
 
 
@@ -69,6 +69,7 @@ def _squares(address: int, model: Vector, constants: Vector, values: Matrix) -> 
     return squares
 
 
+@shared_stage
 def squares_of(geometry: Geometry, model: Vector, values: Matrix) -> Vector:
     """Each row's squared residual, the padding's included."""
-    return _squares.run(geometry.squared_residuals, model, geometry.constants, values)
+    return _squares(geometry.squared_residuals, model, geometry.constants, values)

@@ -9,7 +9,7 @@ import numpy as np
 
 from sigmafree.core import interfaces
 from sigmafree.core.interfaces import BLOCK, Geometry
-from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
+from sigmafree.jit.arrays import Array, IndexMatrix, Indices, Mask, Matrix, Vector
 from sigmafree.jit.compile import Kernel
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.jit.pointers import address_of
@@ -111,6 +111,31 @@ class Nonlinear(NamedTuple):
     converge: Callable[[Vector, Matrix, Vector, bool], tuple[Vector, str | None]]
 
 
+class Facts(NamedTuple):
+    """Those of a `ModelSpec` that stages need, in a form that they can take. What is None there is 0 or empty here."""
+
+    sides: IndexMatrix
+    residual_side: int
+    unit: float
+    extent: float
+    paired: bool
+    swapped: Indices  # 1 for each column that an unrelated row takes from another.
+    coherent: Indices
+    place: tuple[int, int]
+    flats: IndexMatrix  # The side and the rank of each affine degeneracy.
+    area_factor: float
+    slack: float
+    oriented: bool
+    spatially_local: bool
+    keeps_lengths: bool
+    bends: bool  # Whether it can bend towards a second motion nearby, as maps of the plane can and poses cannot.
+
+
+@cache
+def _as_table(rows: tuple[tuple[Any, ...], ...], width: int) -> IndexMatrix:
+    return np.array([row[:width] for row in rows], np.int64).reshape(-1, width)
+
+
 class ModelSpec(NamedTuple):
     noun: str
     kernels: Kernels
@@ -123,8 +148,9 @@ class ModelSpec(NamedTuple):
     residual_side: int = -1  # The side in whose units residuals are.
     unit: float | None = None  # These two replace what that side would give.
     extent: float | None = None
-    constants: Callable[[Frame], Vector] = lambda frame: NO_VALUES
+    constants: Vector | Callable[[Frame], Vector] = NO_VALUES
     oriented: bool = False  # Whether the kernels test a row's orientation, which reports omit.
+    slack: float = 0.0  # How far that lets a row lie on the wrong side, in radii.
     second: Indices | None = None  # For matches: 1 for each column that belongs to the second side.
     response: Indices | None = None  # Likewise for the columns that a function predicts from the others.
     coherent: Indices | None = None  # For matches that move with their neighbours: the columns that show it.
@@ -171,12 +197,36 @@ class ModelSpec(NamedTuple):
         """Whether it is a surface among 3D points, whose normals, if any, follow them in the table."""
         return self.spatially_local and self.kernels.dim == 1 and self.sides[0].stop == 3
 
+    @property
+    def facts(self) -> Facts:
+        swapped, coherent = self.second if self.response is None else self.response, self.coherent
+        return Facts(
+            _as_table(self.sides, 3),
+            self.residual_side % len(self.sides),
+            float(self.unit or 0),
+            float(self.extent or 0),
+            self.second is not None,
+            NO_ROWS if swapped is None else swapped,
+            NO_ROWS if coherent is None else coherent,
+            self.place_columns,
+            _as_table(tuple(self.affine_degeneracies), 2),
+            self.area_factor,
+            self.slack,
+            self.oriented,
+            self.spatially_local,
+            self.keeps_lengths,
+            coherent is not None and self.submodel is None and not self.angular,
+        )
+
     def on_normals(self) -> "ModelSpec":
         return self._replace(kernels=self.kernels._replace(solver=self.with_normals or self.kernels.solver), columns=6)
 
     def geometry(self, frame: Frame) -> Geometry:
         before, after = _around_constants(self.kernels)
-        return Geometry(*before, self.constants(frame), *after)  # type: ignore[call-arg]
+        constants = self.constants(frame) if callable(self.constants) else self.constants
+        if self.slack:
+            constants = np.concatenate(((self.slack * frame.extent,), constants[SLACK + 1 :]))
+        return Geometry(*before, constants, *after)  # type: ignore[call-arg]
 
     def reporting_geometry(self, frame: Frame) -> Geometry:
         """For the documented distance, which has no test of orientation."""

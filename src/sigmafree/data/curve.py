@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData
 from sigmafree.jit.arrays import Indices, Matrix, Vector
-from sigmafree.jit.compile import stage
+from sigmafree.jit.compile import shared_stage, stage
 from sigmafree.jit.sorting import sort_by_byte
 
 
@@ -43,10 +43,10 @@ def _order(columns: Matrix, n: int, centre: Vector, radius: float) -> Indices:
     return order
 
 
-def curve_order(data: Data) -> Indices:
+@shared_stage
+def curve_order(data: AnyData) -> Indices:
     """The rows along a curve through the first two or three columns that place them."""
-    first, stop = data.spec.place_columns
-    stop = min(stop, first + 3)
-    return _order.run(
-        data.rows.values[first:stop], data.length, data.frame.centre[first:stop], data.frame.radius[first]
+    first, stop = data.facts.place[0], min(data.facts.place[1], data.facts.place[0] + 3)
+    return _order(
+        data.rows.values[first:stop], data.rows.length, data.frame.centre[first:stop], data.frame.radius[first]
     )

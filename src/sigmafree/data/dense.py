@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from sigmafree.data.frame import side_table
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.lanes import WIDTH, lane, maximum, packs, splat, where
 from sigmafree.jit.sorting import select
 
@@ -67,9 +66,9 @@ def _dense_rows(values: Matrix, n: int, sides: IndexMatrix, own: int, centre: Ve
     return rows[:0], False
 
 
-def dense_rows(data: Data) -> tuple[Indices, bool]:
+@shared_stage
+def dense_rows(data: AnyData) -> tuple[Indices, bool]:
     """Those that lie close together, usually none; and whether they do in all columns, or only on one side."""
-    sides = data.spec.sides
-    return _dense_rows.run(
-        data.rows.values, data.length, side_table(sides), data.spec.residual_side % len(sides), data.frame.centre
+    return _dense_rows(
+        data.rows.values, data.rows.length, data.facts.sides, data.facts.residual_side, data.frame.centre
     )

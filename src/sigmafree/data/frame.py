@@ -1,23 +1,17 @@
 """Centring and scaling by medians, which outliers hardly move."""
 
 import math
-from functools import cache
 
 import numpy as np
 
-from sigmafree.core.spec import Frame, ModelSpec, Scaling, Side
+from sigmafree.core.spec import Facts, Frame, Scaling
 from sigmafree.jit.algebra import fill
-from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Vector
+from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, stack_floats
 from sigmafree.jit.sorting import select
 
 MEDIAN_ROWS = 63  # The frame needs only to be roughly right.
-
-
-@cache
-def side_table(sides: tuple[Side, ...]) -> IndexMatrix:
-    return np.array(sides, np.int64)
 
 
 @helper
@@ -42,8 +36,9 @@ def _radius(columns: Matrix, chosen: Indices, centre: Vector) -> float:
 
 
 @stage
-def _measure(table: Matrix, chosen: Indices, sides: IndexMatrix) -> tuple[Vector, Vector, Vector, Vector, float]:
-    """The frame's vectors, and how many radii from zero the rows lie."""
+def frame_of(facts: Facts, table: Matrix, chosen: Indices) -> Frame:
+    """For some rows of a table in the caller's units. The first of them must be a fair sample."""
+    sides = facts.sides
     shift, scale, centre, radius = (
         np.empty(len(table)),
         np.empty(len(table)),
@@ -67,14 +62,8 @@ def _measure(table: Matrix, chosen: Indices, sides: IndexMatrix) -> tuple[Vector
                 shift[column], centre[column] = centre[column], 0.0
                 scale[column] = common if sides[side, 2] == Scaling.SHARED.value else radius[column]
                 radius[column] /= scale[column]
-    return shift, scale, centre, radius, remoteness
-
-
-def frame_of(spec: ModelSpec, table: Matrix, chosen: Indices) -> Frame:
-    """For some rows of a table in the caller's units. The first of them must be a fair sample."""
-    shift, scale, centre, radius, remoteness = _measure.run(table, chosen, side_table(spec.sides))
-    column = spec.sides[spec.residual_side].first
-    extent = spec.extent or radius.item(column)
+    column = sides[facts.residual_side, 0]
+    extent = facts.extent if facts.extent else radius[column]
     # Our own arithmetic resolves 1e-13 of the extent, and the caller's floats two steps of their last digit.
     resolution = extent * (1e-13 + 4e-16 * remoteness)
-    return Frame(shift, scale, centre, radius, spec.unit or scale.item(column), extent, resolution)
+    return Frame(shift, scale, centre, radius, facts.unit if facts.unit else scale[column], extent, resolution)

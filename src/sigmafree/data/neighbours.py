@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from sigmafree.data.curve import curve_order
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Vector
-from sigmafree.jit.compile import inlined, stage
+from sigmafree.jit.compile import inlined, shared_stage, stage
 from sigmafree.jit.lanes import (
     TAGS,
     WIDTH,
@@ -99,11 +99,12 @@ def _graph(
     return graph
 
 
-def neighbour_graph(data: Data, columns: Indices, split: int, count: int, reach: float) -> IndexMatrix:
+@shared_stage
+def neighbour_graph(data: AnyData, columns: Indices, split: int, count: int, reach: float) -> IndexMatrix:
     """For each row, `count` others, nearest first in radii of the data. It stands in itself for those that it lacks.
 
     If `split` is not 0, a match's second point starts at that one of `columns`. The search looks `reach` times the root
     of the number of rows each way.
     """
-    window = min(int(reach * math.sqrt(data.length)) + 4, MAX_WINDOW, data.length)
-    return _graph.run(data.rows.values, curve_order(data), columns, data.frame.radius, split, count, window)
+    window = min(int(reach * math.sqrt(data.rows.length)) + 4, MAX_WINDOW, data.rows.length)
+    return _graph(data.rows.values, curve_order(data), columns, data.frame.radius, split, count, window)

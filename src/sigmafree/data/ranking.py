@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from sigmafree.data.working_set import Data
+from sigmafree.core.interfaces import Rows
+from sigmafree.data.working_set import AnyData, FlatData, part_of
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.lanes import float_bits, maximum, minimum
 from sigmafree.jit.sorting import sort_by_byte
 
@@ -46,9 +47,10 @@ def _rank(points: IndexMatrix, priors: Vector, sure: int, least: float, weights:
     return order, masses
 
 
-def ranked(data: Data, priors: Vector) -> tuple[Data, Indices]:
+@shared_stage
+def ranked(data: AnyData, priors: Vector) -> tuple[FlatData, Indices]:
     """The rows of a new working set, weighed by their `priors` and likeliest first; and that order."""
-    geometry, weights = data.geometry, np.empty(len(data.rows.weights))
-    least = MIN_HIGH_LEVERAGE_WEIGHT if geometry.high_leverage else MIN_WEIGHT
-    order, masses = _rank.run(data.points, priors, SURE_SAMPLES * geometry.sample_size, least, weights)
-    return data._replace(rows=data.rows._replace(weights=weights), masses=masses).subset(order), order
+    rows, weights = data.rows, np.empty(len(data.rows.weights))
+    least = MIN_HIGH_LEVERAGE_WEIGHT if data.geometry.high_leverage else MIN_WEIGHT
+    order, masses = _rank(data.points, priors, SURE_SAMPLES * data.geometry.sample_size, least, weights)
+    return part_of(data, data.frame, Rows(rows.values, weights, rows.precisions, rows.length), masses, order), order

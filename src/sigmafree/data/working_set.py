@@ -1,30 +1,74 @@
 """The working set: finite, distinct rows in random order, centred and scaled."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.problem import MAX_MAGNITUDE, Problem, normalise
-from sigmafree.core.rows import at_most, spare_rows, squares_of, subset, take_line
-from sigmafree.core.spec import Frame, ModelSpec
+from sigmafree.core.rows import at_most, spare_rows, squares_of, take, take_line
+from sigmafree.core.spec import NO_VALUES, Facts, Frame, ModelSpec
 from sigmafree.data.distinct import label_equal
-from sigmafree.data.frame import frame_of, side_table
+from sigmafree.data.frame import frame_of
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Array, IndexMatrix, Indices, Matrix, RandomState, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.random import below
 
 # The search sees a random subset of this many rows; only the last refinement and the report see more.
 MAX_ROWS = 32_768
+MOSTLY_USABLE = 0.9  # With more rows missing, more are picked.
+NO_FRAME = Frame(NO_VALUES, NO_VALUES, NO_VALUES, NO_VALUES, 1.0, 1.0, 0.0)
 GOLDEN_STEP = (math.sqrt(5) - 1) / 2  # Its multiples cover the unit interval evenly.
+
+
+class FlatData(NamedTuple):
+    """The first fields of a `Data`, which a stage can take."""
+
+    facts: Facts
+    frame: Frame
+    geometry: Geometry
+    rows: Rows
+    source: Indices
+    counts: Vector
+    points: IndexMatrix
+    masses: Vector
+
+
+@stage
+def _taken(
+    rows: Rows, source: Indices, counts: Vector, points: IndexMatrix, masses: Vector, chosen: Indices
+) -> tuple[Matrix, Vector, Vector, Indices, Vector, IndexMatrix, Vector]:
+    n, some = len(chosen), spare_rows(len(rows.values), len(chosen))
+    take(rows, chosen, some)
+    places, repeats, names, shares = (
+        np.empty(n, np.int64),
+        np.empty(n),
+        np.empty((len(points), n), np.int64),
+        np.empty(n),
+    )
+    for i in range(n):
+        places[i], repeats[i], shares[i] = source[chosen[i]], counts[chosen[i]], masses[chosen[i]]
+        for side in range(len(points)):
+            names[side, i] = points[side, chosen[i]]
+    return some.values, some.weights, some.precisions, places, repeats, names, shares
+
+
+@shared_stage
+def part_of(data: "Data | FlatData", frame: Frame, rows: Rows, masses: Vector, chosen: Indices) -> FlatData:
+    values, weights, precisions, source, counts, points, masses = _taken(
+        rows, data.source, data.counts, data.points, masses, chosen
+    )
+    return FlatData(
+        data.facts, frame, data.geometry, Rows(values, weights, precisions, len(chosen)), source, counts, points, masses
+    )
 
 
 class Data(NamedTuple):
     """The rows that one search works on. Each array has an entry for each of them."""
 
-    spec: ModelSpec
+    facts: Facts
     frame: Frame
     geometry: Geometry
     rows: Rows
@@ -32,6 +76,7 @@ class Data(NamedTuple):
     counts: Vector  # How often it occurs.
     points: IndexMatrix  # For matches: a name for its point on each side.
     masses: Vector  # In proportion to how often it should be drawn.
+    spec: ModelSpec
     quality: Vector | None
     features: Array | None
     share: float  # Of the usable rows, how many the working set stands for.
@@ -42,29 +87,27 @@ class Data(NamedTuple):
     def length(self) -> int:
         return self.rows.length
 
-    def subset(self, chosen: Indices) -> "Data":
+    def holding(self, part: FlatData, chosen: Indices) -> "Data":
         quality = None if self.quality is None else self.quality[chosen]
         features = None if self.features is None else self.features[chosen]
-        return Data(
-            self.spec,
-            self.frame,
-            self.geometry,
-            subset(self.rows, chosen),
-            self.source[chosen],
-            self.counts[chosen],
-            self.points.take(chosen, 1),
-            self.masses[chosen],
-            quality,
-            features,
-            self.share,
-            self.constraints,
-        )
+        return Data(*part, self.spec, quality, features, self.share, self.constraints)
+
+    def subset(self, chosen: Indices) -> "Data":
+        return self.holding(part_of(self, self.frame, self.rows, self.masses, np.ascontiguousarray(chosen)), chosen)
 
     def thinned(self, chosen: Indices, most: int) -> "Data":
         return self.subset(at_most(chosen, most))
 
     def squares(self, vector: Vector) -> Vector:
-        return squares_of(self.geometry, vector, self.rows.values)[: self.rows.length]
+        return squares_in(self, vector)
+
+
+AnyData: TypeAlias = Data | FlatData
+
+
+@shared_stage
+def squares_in(data: AnyData, vector: Vector) -> Vector:
+    return squares_of(data.geometry, vector, data.rows.values)[: data.rows.length]
 
 
 @helper
@@ -117,13 +160,21 @@ def _distinct_rows(
 
 
 @stage
-def _equal_rows(table: Matrix, chosen: Indices) -> tuple[Matrix, Vector, Vector]:
+def gathered(
+    facts: Facts, table: Matrix, noise: Vector, merge: bool, most: int, random: RandomState, frame: Frame
+) -> tuple[Frame, Rows, Indices, Vector, IndexMatrix, int]:
+    """The distinct rows of a table, their places in it, and how many are usable. `noise` and `frame` may be empty."""
+    chosen, counts, points, usable = _distinct_rows(table, facts.sides, facts.paired, merge, most, random)
+    if not len(frame.shift):
+        frame = frame_of(facts, table, chosen)
     rows = spare_rows(len(table), len(chosen))
     for column in range(len(table)):
         take_line(table[column], chosen, math.nan, rows.values[column])
     for i in range(len(rows.weights)):
-        rows.weights[i], rows.precisions[i] = i < len(chosen), 1.0
-    return rows.values, rows.weights, rows.precisions
+        rows.weights[i] = i < len(chosen)
+        rows.precisions[i] = noise[chosen[i]] ** -2 if len(noise) and i < len(chosen) else 1.0
+    normalise(rows.values, frame.shift, frame.scale)
+    return frame, rows, chosen, counts, points, usable
 
 
 @stage
@@ -135,6 +186,27 @@ def _one_of_each_stretch(length: int, count: int, random: RandomState) -> Indice
     return picked
 
 
+def picked_rows(problem: Problem, random: RandomState, among: Indices | None, wanted: int) -> Indices | None:
+    """Packing every row of a large input would cost more than the search. None stands for all."""
+    available = problem.length if among is None else len(among)
+    if wanted >= available:
+        return among
+    picked = _one_of_each_stretch.run(available, wanted, random)
+    return picked if among is None else among[picked]
+
+
+def per_row(values: Vector | None, picked: Indices | None) -> Vector:
+    return NO_VALUES if values is None else values if picked is None else values[picked]
+
+
+def data_of(problem: Problem, flat: FlatData, picked: Indices | None, share: float) -> Data:
+    """From rows that are numbered among those `picked`."""
+    flat = flat if picked is None else flat._replace(source=picked[flat.source])
+    quality = None if problem.quality is None else problem.quality[flat.source]
+    features = None if problem.features is None else problem.features[flat.source]
+    return Data(*flat, problem.spec, quality, features, share)
+
+
 def working_set(
     problem: Problem,
     random: RandomState,
@@ -144,28 +216,20 @@ def working_set(
     frame: Frame | None = None,
 ) -> Data:
     """At most `most` rows, from `among` or from all, with equal weights. By default they get a frame of their own."""
-    spec, available, wanted = problem.spec, problem.length if among is None else len(among), most
+    facts, available, wanted = problem.spec.facts, problem.length if among is None else len(among), most
     while True:
-        picked = among
-        if wanted < available:  # Packing every row of a large input would cost more than the search.
-            picked = _one_of_each_stretch.run(available, wanted, random)
-            picked = picked if among is None else among[picked]
-        table, paired = problem.table(picked), spec.second is not None
-        chosen, counts, points, usable = _distinct_rows.run(table, side_table(spec.sides), paired, merge, most, random)
-        if wanted >= available or usable >= 0.9 * most:
+        picked = picked_rows(problem, random, among, wanted)
+        own, rows, chosen, counts, points, usable = gathered.run(
+            facts, problem.table(picked), per_row(problem.noise, picked), merge, most, random, frame or NO_FRAME
+        )
+        if wanted >= available or usable >= MOSTLY_USABLE * most:
             break
         wanted = wanted * most // (usable + 1)
     share = min(most / max(usable, 1), 1.0) * min(wanted / max(available, 1), 1.0)
-    frame = frame or frame_of(spec, table, chosen)
-    rows = Rows(*_equal_rows.run(table, chosen), len(chosen))
-    normalise.run(rows.values, frame.shift, frame.scale)
-    source = chosen if picked is None else picked[chosen]
-    if problem.noise is not None:
-        rows.precisions[: len(source)] = problem.noise[source] ** -2
-    quality = None if problem.quality is None else problem.quality[source]
-    features = None if problem.features is None else problem.features[source]
-    masses = rows.weights[: len(chosen)]
-    return Data(spec, frame, spec.geometry(frame), rows, source, counts, points, masses, quality, features, share)
+    flat = FlatData(
+        facts, frame or own, problem.spec.geometry(own), rows, chosen, counts, points, rows.weights[: len(chosen)]
+    )
+    return data_of(problem, flat, picked, share)
 
 
 def scattered(rows: Indices) -> Indices:
@@ -176,7 +240,7 @@ def scattered(rows: Indices) -> Indices:
 def reframed(problem: Problem, data: Data, on: Indices) -> Data:
     """The same rows, centred and scaled on some of them."""
     table = problem.table(data.source)
-    frame = frame_of(data.spec, table, scattered(on))
+    frame = frame_of.run(data.facts, table, scattered(on))
     if data.spec.extent is not None:  # It was measured on all the rows.
         column = data.spec.sides[data.spec.residual_side].first
         frame = frame._replace(

@@ -24,8 +24,20 @@ class SearchResult(NamedTuple):
     stopped_by: str
 
 
-def new_state(geometry: Geometry, width: float) -> SearchState:
-    return SearchState(np.zeros((2, geometry.size)), Progress(0, math.inf, width, 0.0, NOTHING))
+def new_state(geometry: Geometry, width: float, narrow: int = 0) -> SearchState:
+    return SearchState(np.zeros((2, geometry.size)), Progress(0, math.inf, width, 0.0, NOTHING, narrow))
+
+
+def why_stopped(progress: Progress, budget: Budget) -> str | None:
+    if progress.iterations >= progress.needed:
+        return "confidence"
+    return "iterations" if progress.iterations >= budget.iterations else None
+
+
+def result_in(state: SearchState, stopped_by: str) -> SearchResult:
+    progress = state.progress
+    vector = None if progress.best.value == -math.inf else state.kept[0].copy()
+    return SearchResult(vector, progress.best, progress.width, progress.iterations, stopped_by)
 
 
 def run_search(
@@ -43,21 +55,13 @@ def run_search(
     state = state or new_state(geometry, scoring.width)
     first = np.array(guesses, float) if guesses else state.kept[:0]
     # The cost of a user's code is unknown, so under a time limit slices start small, and grow while quick.
-    work, before, stopped_by = SLICE if deadline == math.inf else 1, time.perf_counter(), None
-    while not stopped_by:
-        iterations, needed, width, record, *best = search.run(
+    work, before = SLICE if deadline == math.inf else 1, time.perf_counter()
+    while True:
+        state.progress = search.run(
             geometry, rows, scoring, drawing, budget, state.progress, random, first, state.kept, work
         )
-        state.progress = Progress(iterations, needed, width, record, Evaluation(*best))
-        if iterations >= needed:
-            stopped_by = "confidence"
-        elif iterations >= budget.iterations:
-            stopped_by = "iterations"
-        elif (now := time.perf_counter()) >= deadline:
-            stopped_by = "time"
-        else:
-            first, work, before = state.kept[:0], min(4 * work, SLICE) if now - before < QUICK else work, now
-    found = state.progress.best
-    return SearchResult(
-        None if found.value == -math.inf else state.kept[0].copy(), found, width, iterations, stopped_by
-    )
+        if stopped_by := why_stopped(state.progress, budget):
+            return result_in(state, stopped_by)
+        if (now := time.perf_counter()) >= deadline:
+            return result_in(state, "time")
+        first, work, before = state.kept[:0], min(4 * work, SLICE) if now - before < QUICK else work, now

@@ -100,13 +100,14 @@ def _adopt(
     drawing: Drawing,
     budget: Budget,
     width: float,
+    adapts: bool,
     found: Evaluation,
     scratch: Scratch,
 ) -> tuple[float, float, Evaluation]:
     """The draws needed, the width and the score, for a new best model."""
     squares = scratch.squares[: rows.length]
     band = _band(geometry, rows, scoring, squares)
-    if scoring.least_width:
+    if adapts:
         width, found = adapt_width(geometry, rows, scoring, scratch.squares, band, found.cut, width, scratch.sorting)
     cut = found.cut
     if budget.frugal:  # A thick model that was never optimised may be only a slab, and its rows no inliers.
@@ -133,7 +134,7 @@ def search(
     guesses: Matrix,
     kept: Matrix,
     most_work: int,
-) -> tuple[int, float, float, float, float, float, float]:
+) -> Progress:
     """Try `guesses`, then one slice of samples. `kept` holds the best model, and the best before optimisation."""
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
     samples, models = (
@@ -143,7 +144,7 @@ def search(
     solver_work = np.empty((m, (m + 1) * WIDTH))
     squares, room = np.empty(padded), room_for(geometry, rows, ROWS_PER_FREEDOM * max(geometry.dof, 5))
     scratch = Scratch(squares, np.empty((2, padded)), np.empty(geometry.size), room)
-    iterations, needed, width, record, best = progress
+    iterations, needed, width, record, best, narrow = progress
     leading, lead, weight, work = np.empty(padded), -1.0, 0.0, 0
     if best.value > -math.inf:
         lead = preemptive_score(geometry, rows, kept[0], scoring.reach * width, 0.0, leading)
@@ -181,14 +182,19 @@ def search(
                 found = score_of(geometry, rows, scoring, width, squares, scratch.sorting)
             if found.value > best.value or best.value == -math.inf:
                 copy(model, kept[0])
-                before = width
-                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget, width, found, scratch)
+                before, adapts = width, scoring.least_width > 0.0 and not narrow
+                needed, width, best = _adopt(geometry, rows, scoring, drawing, budget, width, adapts, found, scratch)
                 lead = preemptive_score(geometry, rows, model, scoring.reach * width, 0.0, leading)
                 if width != before and record > 0.0:
                     record = preemptive_score(geometry, rows, kept[1], scoring.reach * width, 0.0, squares)
+        if narrow and iterations >= min(needed, narrow):  # Its best starts the search proper, as a guess.
+            copy(kept[0], models[0])
+            hypotheses, guessing, narrow = models[: int(best.value > -math.inf)], True, 0
+            needed, best, lead = math.inf, Evaluation(-math.inf, 0.0, 0.0), -1.0
+            continue
         if iterations >= needed or iterations >= budget.iterations or work > most_work:
-            return iterations, needed, width, record, best.value, best.cut, best.scale
-        batch = samples[: min(budget.batch, budget.iterations - iterations)]
+            return Progress(iterations, needed, width, record, best, narrow)
+        batch = samples[: min(budget.batch, (narrow if narrow else budget.iterations) - iterations)]
         for first in range(0, len(batch), WIDTH):
             some = batch[first : first + WIDTH]
             draw(drawing.draw, drawing.table, drawing.settings, rows.length, iterations + first, random, some)

@@ -9,7 +9,8 @@ import numpy as np
 from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
-from sigmafree.core.progress import NOTHING, SearchState
+from sigmafree.core.progress import SearchState
+from sigmafree.core.spec import ModelSpec
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
@@ -92,8 +93,15 @@ def _least_squares_starts(data: Data) -> list[Vector]:
     return starts
 
 
-def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = ()) -> SearchResult:
-    """With the caller's score and sampler."""
+def narrow_draws(spec: ModelSpec, scoring: Scoring, iterations: int) -> int:
+    """A loose compromise that turned up first would widen the score until no thin structure could win."""
+    return min(4 * PROBE_DRAWS, iterations // 2) if spec.spatially_local and scoring.least_width == scoring.width else 0
+
+
+def search(
+    task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = (), state: SearchState | None = None
+) -> SearchResult:
+    """With the caller's score and sampler. It goes on from `state`."""
     spec, geometry, full, scoring = data.spec, data.geometry, task.refines, scoring_for(task, data)
     rows = data.rows
     if task.threshold < math.inf and task.problem.noise is not None:  # A threshold is a distance, for every row alike.
@@ -110,18 +118,8 @@ def search(task: Task, data: Data, iterations: int, guesses: Sequence[Vector] = 
     ):
         guesses.append(into_cone(data, best))
     budget = _budget(data, iterations, float(task.options.confidence), full, full)
-    state = new_state(geometry, scoring.width)
+    state = state or new_state(geometry, scoring.width, narrow_draws(spec, scoring, iterations))
     draws = task.options.sampler.draws(data, SearchView(scoring, state, iterations, task.random, task.deadline))
-    if spec.spatially_local and scoring.least_width == scoring.width:
-        # A loose compromise that turned up first would widen the score until no thin structure could win.
-        fixed, short = (
-            scoring._replace(least_width=0.0),
-            budget._replace(iterations=min(4 * PROBE_DRAWS, iterations // 2)),
-        )
-        best = run_search(
-            geometry, rows, fixed, draws.drawing, short, task.random, guesses, task.deadline, state
-        ).vector
-        guesses, state.progress = [] if best is None else [best], state.progress._replace(needed=math.inf, best=NOTHING)
     go_on = partial(
         run_search, geometry, rows, scoring, draws.drawing, random=task.random, deadline=task.deadline, state=state
     )

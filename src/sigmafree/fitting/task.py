@@ -87,7 +87,8 @@ def gather(task: Task, most: int = MAX_ROWS, frame: Frame | None = None) -> Data
 def weigh(task: Task, data: Data) -> Data:
     """A working set, weighed and ordered by its prior. It must hold a sample at least."""
     probabilities, by_product = task.options.prior.belief(data)
-    data, order = ranked(data, probabilities)
+    flat, order = ranked(data, probabilities)
+    data = data.holding(flat, order)
     return data if by_product is None else data._replace(by_product=by_product.reordered(order))
 
 

@@ -10,7 +10,7 @@ from numba import config, njit, types
 from numba.extending import register_jitable
 
 from sigmafree.jit.cache import cache_on_disk, fingerprint
-from sigmafree.jit.internals import helper_compiler, reference_counting
+from sigmafree.jit.internals import compiled_as, helper_compiler, reference_counting
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -62,6 +62,13 @@ def allocating(function: Callable[P, R]) -> Callable[P, R]:
     return _helper(function, inline=False, allocates=True)
 
 
+def shared_stage(function: Callable[P, R]) -> Callable[P, R]:
+    """Like `shared`, for a function that may allocate and call stages. From Python it takes a `Data` or a `Candidate`,
+    and from a stage their flat twins."""
+    compiled_as(function, allocating(function))
+    return function
+
+
 @cache
 def _announce() -> None:
     if sys.stderr and sys.stderr.isatty():
@@ -74,6 +81,11 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R], allocates: bool, nogil: bool = True) -> None:
         self.function, self.options = function, {**reference_counting(allocates), "nogil": nogil, **OPTIONS}
         fingerprint(function.__module__)  # Now, in case the files are replaced while this process lives.
+        compiled_as(self, _helper(function, inline=False, allocates=allocates))
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        """The form that a `shared_stage` can use. Elsewhere `run` is quicker."""
+        return self.run(*args, **kwargs)
 
     @cached_property
     def run(self) -> Callable[P, R]:

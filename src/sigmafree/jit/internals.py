@@ -70,6 +70,11 @@ def helper_compiler() -> Callable[..., Any]:
     return njit
 
 
+def compiled_as(value: Any, dispatcher: Any) -> None:
+    """Have compiled code call `dispatcher` wherever it names `value`."""
+    value._dispatcher, value._numba_type_ = dispatcher, types.Dispatcher(dispatcher)
+
+
 def cache_under(dispatcher: Any, fingerprint: str) -> None:
     """Keep a dispatcher's machine code on disk, in files whose names carry `fingerprint`.
 

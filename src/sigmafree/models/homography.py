@@ -82,7 +82,7 @@ SPEC = match_spec(
     _encode,
     lambda vector, frame: Homography(_matrix(vector, frame)),
     Scaling.OWN,
-    constants=lambda frame: PLAIN_CONSTANTS,
+    constants=PLAIN_CONSTANTS,
     iterations=50_000,  # Most samples fail the test of orientation, and cost little.
     affine_degeneracies=[AffineDegeneracy(side, 1, 3, 0.5) for side in (0, 1)],
 )

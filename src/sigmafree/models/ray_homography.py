@@ -45,5 +45,5 @@ _CONSTANTS = PLAIN_CONSTANTS.copy()
 _CONSTANTS[CURVED] = 1.0
 SPEC = homography.SPEC._replace(
     kernels=homography.KERNELS._replace(squared_residuals=squared_residuals, jacobian=jacobian),
-    constants=lambda frame: _CONSTANTS,
+    constants=_CONSTANTS,
 )

@@ -202,7 +202,8 @@ class RelativePose(Viewing):
             decode=partial(_decode, cameras, cls.estimates.get(estimate or "", ())),
             columns=10 if 4 in blocks else 4,
             unit=(camera2 or DIRECTIONS).focal,
-            constants=lambda frame: np.concatenate(((forgiven * frame.extent,), constants[1:])),
+            constants=constants,
+            slack=forgiven,
             submodel=Submodel(NO_TRANSLATION, lambda R, frame: Rotation(R, *cameras), _with_epipole, poses),
         )
         if focals:  # A plane fits every focal length, as it fits every fundamental matrix.

@@ -88,7 +88,7 @@ def along_sight_lines(kernels: Kernels) -> Kernels:
 def seen_by(eye: Eye, pixels: Array, points: Array, spec: ModelSpec, constants: Vector) -> Problem:
     """It completes `constants`."""
     focal = eye.focal
-    spec = spec._replace(unit=focal, constants=lambda frame: constants)
+    spec = spec._replace(unit=focal, constants=constants)
     if not eye.distorts:
         rays = eye.chart(pixels, False)
         constants[FIRST_METRIC : FIRST_METRIC + 3] = [entry / focal for entry in eye.pixel_metric(rays, False)]

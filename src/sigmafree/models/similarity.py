@@ -101,7 +101,7 @@ def _spec(kind: "type[Similarity]", dim: int) -> ModelSpec:
         decode,
         columns=6,
         sides=(Side(0, dim, scaling), Side(3, 3 + dim, scaling)),
-        constants=lambda frame: constants,
+        constants=constants,
         second=np.array([0, 0, 0, 1, 1, 1]),
         affine_degeneracies=[AffineDegeneracy(side, dim - 2, freedom, 0.5) for side in (0, 1)],
         difference=difference,

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmafree.core.spec import NO_ROWS, NO_VALUES
+from sigmafree.core.spec import NO_VALUES
 from sigmafree.data.neighbours import FEW, neighbour_graph
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData, Data
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Indices, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.lanes import minimum
-from sigmafree.priors import local_affine
 from sigmafree.priors.base import Belief, Prior
+from sigmafree.priors.local_affine import votes as affine_votes
 
 # Log odds, rounded from a logistic fit on real matches. A row's odds are also inversely proportional to its rank.
 NO_VOTES, PER_VOTE, MAX_VOTES = -3.3, 1.1, 4.5
@@ -48,17 +48,19 @@ def _combine(length: int, votes: Vector, quality: Vector, ranking: Indices) -> V
     return priors
 
 
+@shared_stage
+def agreement(data: AnyData, quality: Vector, ranking: Indices) -> Vector:
+    votes, columns = np.empty(0), data.facts.coherent
+    if len(columns):
+        graph = neighbour_graph(data, columns, 2, FEW, HIGH_LEVERAGE_REACH if data.geometry.high_leverage else REACH)
+        votes = affine_votes(data.rows.values, graph, columns, data.frame.radius)
+    return _combine(data.rows.length, votes, quality, ranking)
+
+
 @dataclass(frozen=True)
 class Agreement(Prior):
     """Believes in rows of high `quality`, and in matches that move as their neighbours do."""
 
     def belief(self, data: Data) -> Belief:
-        votes, quality, ranking = NO_VALUES, NO_VALUES, NO_ROWS
-        if (columns := data.spec.coherent) is not None:
-            graph = neighbour_graph(
-                data, columns, 2, FEW, HIGH_LEVERAGE_REACH if data.geometry.high_leverage else REACH
-            )
-            votes = local_affine.votes.run(data.rows.values, graph, columns, data.frame.radius)
-        if data.quality is not None:
-            quality, ranking = data.quality, data.quality.argsort()
-        return Belief(_combine.run(data.length, votes, quality, ranking))
+        quality = NO_VALUES if data.quality is None else data.quality
+        return Belief(agreement(data, quality, quality.argsort()))

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from sigmafree.core import interfaces
 from sigmafree.core.interfaces import Drawing
-from sigmafree.core.spec import NO_ROWS
 from sigmafree.core.stopping import clean_chance
 from sigmafree.data.curve import curve_order
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData, Data
 from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
-from sigmafree.jit.compile import kernel, stage
+from sigmafree.jit.compile import kernel, shared_stage, stage
 from sigmafree.jit.lanes import maximum, minimum, stack_floats
 from sigmafree.jit.pointers import address_of
 from sigmafree.jit.random import below
@@ -82,14 +82,23 @@ def chance(table: Indices, settings: Vector, squares: Vector, cut: float, sample
     return 0.5 * clean if len(table) > start else clean
 
 
-def guided_drawing(data: Data, local: bool = False) -> Drawing:
-    """With `local`, half the samples come from stretches of a space-filling curve."""
-    table, settings = _sampling_table.run(
-        data.masses, data.geometry.sample_size, curve_order(data) if local else NO_ROWS
-    )
+@shared_stage
+def guided_by(kernels: tuple[int, int], data: AnyData, local: bool) -> Drawing:
+    curve = curve_order(data) if local else np.empty(0, np.int64)
+    table, settings = _sampling_table(data.masses, data.geometry.sample_size, curve)
     usual = HIGH_LEVERAGE_CREDIT if data.geometry.high_leverage else CREDIT
     settings[POOLS] = usual * (GUESSED_WELL if len(data.geometry.spreads) else 1.0)
-    return Drawing(address_of(draw, interfaces.draw), address_of(chance, interfaces.chance), table, settings)
+    return Drawing(kernels[0], kernels[1], table, settings)
+
+
+@cache
+def guided_kernels() -> tuple[int, int]:
+    return address_of(draw, interfaces.draw), address_of(chance, interfaces.chance)
+
+
+def guided_drawing(data: Data, local: bool = False) -> Drawing:
+    """With `local`, half the samples come from stretches of a space-filling curve."""
+    return guided_by(guided_kernels(), data, local)
 
 
 @dataclass(frozen=True)
