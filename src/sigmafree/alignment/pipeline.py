@@ -13,7 +13,7 @@ from sigmafree.core.rows import at_most
 from sigmafree.core.spec import Frame
 from sigmafree.data.tree import proxies
 from sigmafree.data.working_set import MAX_ROWS, Data, working_set
-from sigmafree.fitting.comparison import NEARLY_ALL
+from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.search import initial_vectors, polished

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from sigmafree.core.interfaces import Evaluation
 from sigmafree.jit.arrays import Matrix
-
-NOTHING = Evaluation(-math.inf, 0.0, 0.0)
+from sigmafree.jit.compile import shared
 
 
 class Progress(NamedTuple):
@@ -19,6 +18,11 @@ class Progress(NamedTuple):
     best_preemptive: float  # The highest preemptive score of an unoptimised model.
     best: Evaluation
     narrow: int = 0  # Until so many samples, or confidence, the width may not grow.
+
+
+@shared
+def unstarted(width: float, narrow: int) -> Progress:
+    return Progress(0, math.inf, width, 0.0, Evaluation(-math.inf, 0.0, 0.0), narrow)
 
 
 @dataclass

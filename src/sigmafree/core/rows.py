@@ -45,9 +45,10 @@ def subset(rows: Rows, chosen: Indices) -> Rows:
     return Rows(*_subset.run(rows, np.ascontiguousarray(chosen)), len(chosen))
 
 
+@shared_stage
 def at_most(chosen: Indices, most: int) -> Indices:
     """So many of the chosen rows or fewer, spread evenly through them."""
-    return chosen[:: -(-len(chosen) // most) or 1]
+    return chosen[:: max(-(-len(chosen) // most), 1)]
 
 
 def unweighted(rows: Rows) -> Rows:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.core.interfaces import Drawing, Evaluation, Geometry, Rows, Scoring
-from sigmafree.core.progress import NOTHING, Progress, SearchState
+from sigmafree.core.progress import Progress, SearchState, unstarted
 from sigmafree.engine.search import Budget, search
 from sigmafree.jit.arrays import RandomState, Vector
 
@@ -25,7 +25,7 @@ class SearchResult(NamedTuple):
 
 
 def new_state(geometry: Geometry, width: float, narrow: int = 0) -> SearchState:
-    return SearchState(np.zeros((2, geometry.size)), Progress(0, math.inf, width, 0.0, NOTHING, narrow))
+    return SearchState(np.zeros((2, geometry.size)), unstarted(width, narrow))
 
 
 def why_stopped(progress: Progress, budget: Budget) -> str | None:

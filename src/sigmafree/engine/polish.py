@@ -11,7 +11,7 @@ from sigmafree.data.working_set import Data
 from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
 from sigmafree.engine.subsets import gather_near, room_for
 from sigmafree.jit.algebra import copy, pack_count
-from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.jit.arrays import Mask, Matrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.verdict.candidate import Candidate
@@ -48,7 +48,7 @@ def _loss_for(noise: Noise, start: Start) -> Loss:
 
 
 @stage
-def _polish(
+def alternate(
     geometry: Geometry,
     given: Rows,
     counts: Vector,
@@ -58,8 +58,8 @@ def _polish(
     start: Start,
     model: Vector,
     field: Vector,
-) -> tuple[Vector, Vector, Vector, tuple[float, float, float, float, float, float, float, float, float]]:
-    """Refine `model` and `field` in place. Returns the rows' weights, precisions and squares; the noise and loss."""
+) -> tuple[Noise, Loss, Rows, Vector, Mask, int]:
+    """Refine `model` and `field` in place. Returns the other fields of a `Candidate`."""
     n, padded, dim = given.length, len(given.weights), geometry.dim
     rows = Rows(given.values, np.empty(padded), np.empty(padded), n)
     raw, squares, copies, work = np.empty(padded), np.empty(padded), np.empty(padded), np.empty((2, padded))
@@ -96,47 +96,21 @@ def _polish(
         if geometry.high_leverage:  # Or it bends to reach one outlier that lies near by chance.
             limit_leverage(geometry, near, model, loss, MAX_LEVERAGE, room.work)
         minimise(geometry, near, model, loss, STEPS, room.work)
-    numbers = (
-        noise.sigma,
-        noise.scale,
-        noise.tails,
-        noise.freedom,
-        noise.support,
-        noise.odds,
-        noise.cut,
-        loss.width,
-        loss.cut,
-    )
-    return rows.weights, rows.precisions, squares[:n], numbers
+    inliers, size = np.empty(n, np.bool_), 0
+    for i in range(n):
+        inliers[i] = squares[i] <= noise.cut * noise.cut
+        size += inliers[i]
+    return noise, loss, rows, squares[:n], inliers, size
 
 
 def polish(data: Data, vector: Vector, start: Start, first: Field | None = None) -> Candidate:
     """From even noise, or from a `first` field."""
-    vector, field = (
-        vector.copy(),
-        first._replace(vector=first.vector.copy()) if first else even_field(data.spec, data.frame, vector),
-    )
+    vector, field = vector.copy(), first._replace(vector=first.vector.copy()) if first else even_field(data, vector)
     located = field.located(data.rows.values)
-    weights, precisions, squares, numbers = _polish.run(
+    noise, *rest = alternate.run(
         data.geometry, data.rows, data.counts, data.spec.replicated, field.places, located, start, vector, field.vector
     )
-    noise, loss, rows = (
-        Noise(*numbers[:7]),
-        Loss(*numbers[7:]),
-        Rows(data.rows.values, weights, precisions, data.length),
-    )
-    inliers = squares <= noise.cut * noise.cut
-    return Candidate(
-        data,
-        vector,
-        noise,
-        field if field.vector[HIGHEST] else None,
-        loss,
-        rows,
-        squares,
-        inliers,
-        int(np.count_nonzero(inliers)),
-    )
+    return Candidate(data, vector, noise, field if field.vector[HIGHEST] else None, *rest)  # type: ignore[arg-type]
 
 
 @stage

@@ -7,13 +7,13 @@ import numpy as np
 
 from sigmafree.core.interfaces import Scoring
 from sigmafree.core.loss import LEAST_SQUARES
-from sigmafree.core.rows import subset
+from sigmafree.core.rows import at_most, subset
+from sigmafree.core.spec import Frame
 from sigmafree.core.stopping import draws_needed
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData, Data, FlatData, part_of
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.comparison import (
     CLUTTERED,
-    NEARLY_ALL,
     PER_SHARE,
     Finding,
     assess,
@@ -22,6 +22,7 @@ from sigmafree.fitting.comparison import (
     is_within,
 )
 from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.search import (
     PROBE_DRAWS,
     budget_of,
@@ -34,10 +35,11 @@ from sigmafree.fitting.search import (
     search,
 )
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Vector
+from sigmafree.jit.arrays import Indices, Vector
+from sigmafree.jit.compile import shared_stage
 from sigmafree.scores.scale_free import fixed_scoring
-from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
+from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance_of
 from sigmafree.verdict.evidence import are_one_sided, evidence_for_core
 from sigmafree.verdict.field import even_field, proportional_field
 from sigmafree.verdict.noise import MAX_CUT
@@ -72,11 +74,18 @@ def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
     data, vector = leader.data, leader.vector
     if data.spec.response is None or task.problem.noise is not None:
         return
-    if field := proportional_field(even_field(data.spec, data.frame, vector), data.rows.values, data.length):
+    if field := proportional_field(even_field(data, vector), data.rows.values, data.length):
         rows = data.rows._replace(precisions=field.precisions(data.rows.values))
         vector, scale = narrowed(data, rows, vector, 2)
         if scale < math.inf:
             yield polished(task, data, vector, scale, field=field)
+
+
+@shared_stage
+def is_promising(part: AnyData, vector: Vector, least: float, most: float) -> bool:
+    """Usually there is nothing, which the best sample shows before any is optimised."""
+    rough = significance_of(part, vector, np.empty((0, 0)))
+    return rough.support >= max(least * part.rows.length / 2, 1) and rough.scale <= most
 
 
 def _found_in(
@@ -85,35 +94,40 @@ def _found_in(
     """A model that is unlikely to be chance, and its scale. It has over `least` of the rows, and up to `most` noise."""
     if part.length <= part.geometry.sample_size:
         return None
-    if (vector := probe(task, part, scoring, draws).vector) is None:
-        return None
-    # Usually there is nothing, which the best sample shows before any is optimised.
-    rough = significance(part, vector, None)
-    if rough.support < max(least * part.length / 2, 1) or rough.scale > most:
+    if (vector := probe(task, part, scoring, draws).vector) is None or not is_promising(part, vector, least, most):
         return None
     vector = optimised(task, part, scoring, vector)
-    band = significance(part, vector, scrambled(part, task.random) if least else None)
+    band = significance_of(part, vector, scrambled(part, task.random) if least else np.empty((0, 0)))
     # Among few rows no test is strong. There a majority goes on to the comparison of evidence.
     likely = band.log_nfa < (0.0 if 2 * band.support > part.length else LOG_NFA_CUT)
     return (vector, band.scale) if likely and band.support >= least * part.length else None
 
 
+@shared_stage
+def probe_inside(
+    wide: AnyCandidate, significant: bool, dear: bool, budget: int
+) -> tuple[FlatData, Indices, float, int, float, float]:
+    """Some of its inliers, and which; how far they reach; the draws; and a core's least share and most noise."""
+    data, sigma, rows, least, most = wide.data, wide.noise.sigma, PROBE_ROWS, 0.0, math.inf
+    draws = PROBE_DRAWS // (4 if dear else 1) if significant else budget  # Otherwise it may hide a rare structure.
+    if data.facts.paired:  # Only a motion with a tenth of the matches can bend the fit.
+        rows //= 8
+        if significant:
+            draws, least, most = draws // 4, 1 / 10, 2 * sigma / TIGHTER
+    chosen, reach, whole = at_most(wide.inliers.nonzero()[0], rows).copy(), 2.5 * sigma, data.frame
+    extent = reach * math.sqrt(data.geometry.dim) * data.facts.area_factor
+    frame = Frame(whole.shift, whole.scale, whole.centre, whole.radius, whole.unit, extent, whole.resolution)
+    return part_of(data, frame, data.rows, data.masses, chosen), chosen, reach, draws, least, most
+
+
 def inside(task: Task, slab: Finding) -> Finding:
     """The slab, or the structure of which it is only the surroundings."""
-    wide, data = slab.candidate, slab.candidate.data
-    sigma, dim = wide.noise.sigma, data.geometry.dim
+    data, sigma = slab.candidate.data, slab.candidate.noise.sigma
     if sigma < 100 * data.frame.resolution:
         return slab
-    rows, draws, least, most = PROBE_ROWS, PROBE_DRAWS // (4 if is_dear(data) else 1), 0.0, math.inf
-    if not slab.significant:  # It may hide a rare structure.
-        draws = budget_of(task)
-    if data.spec.second is not None:  # Only a motion with a tenth of the matches can bend the fit.
-        rows //= 8
-        if slab.significant:
-            draws, least, most = draws // 4, 1 / 10, 2 * sigma / TIGHTER
-    part, reach = data.thinned(wide.members, rows), 2.5 * sigma
-    part = part._replace(frame=data.frame._replace(extent=reach * math.sqrt(dim) * data.spec.area_factor))
-    if not (found := _found_in(task, part, fixed_scoring(reach / 4, reach, dim), draws, least, most)):
+    part, chosen, reach, *terms = probe_inside(slab.candidate, slab.significant, is_dear(data), budget_of(task))
+    scoring = fixed_scoring(reach / 4, reach, data.geometry.dim)
+    if not (found := _found_in(task, data.holding(part, chosen), scoring, *terms)):  # type: ignore[arg-type]
         return slab
     core = polished(task, data, *found)
     if TIGHTER * core.noise.sigma > sigma and not slab.significant:

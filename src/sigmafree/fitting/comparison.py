@@ -7,6 +7,7 @@ import numpy as np
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
+from sigmafree.fitting.doubts import NEARLY_ALL, fills_the_space
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.verdict.candidate import Candidate
@@ -15,7 +16,6 @@ from sigmafree.verdict.evidence import evidence_for_core
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.resolution import is_layer
 
-NEARLY_ALL = 0.9
 LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
 PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
 CLUTTERED = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
@@ -71,12 +71,6 @@ def assess(task: Task, candidate: Candidate) -> Finding:
 
 def is_within(core: Candidate, band: Candidate) -> bool:
     return core.mass_of(core.inliers & band.inliers) >= NEARLY_ALL * core.support
-
-
-def fills_the_space(candidate: Candidate) -> bool:
-    """Whether nearly all rows lie about it. The box that a shape's outliers fill passes for a thick shape."""
-    reach = 8 * candidate.noise.cut
-    return bool(np.count_nonzero(candidate.squares < reach * reach) >= NEARLY_ALL * candidate.data.length)
 
 
 def clutter_around(candidate: Candidate) -> float:

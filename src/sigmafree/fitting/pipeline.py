@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.engine.driver import SearchResult
+from sigmafree.fitting.comparison import Finding
+from sigmafree.fitting.first_pass import Searched, first_pass
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
@@ -31,8 +33,13 @@ class Outcome(NamedTuple):
     data: Data | None = None  # The weighed rows that were searched.
 
 
-def _answer(task: Task, data: Data, candidate: Candidate | None, several: bool) -> Answer | None:
-    finding = across_scales(task, data, or_rare(task, data, candidate and select(task, candidate, several)))
+def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
+    data, candidate = searched.data, searched.candidate or candidate_of(task, *searched[:2])
+    finding: Finding | None
+    if candidate and searched.settled is not None and not several:
+        task.random[:], finding = searched.settled, Finding(candidate, True, None)
+    else:
+        finding = across_scales(task, data, or_rare(task, data, candidate and select(task, candidate, several)))
     if finding is None:
         return None
     if not finding.sound:
@@ -56,19 +63,22 @@ def subsample_pass(task: Task, several: bool = False) -> Subsample | None:
         spec.tested_for_significance and task.refines and task.options.sampler == DEFAULT_SAMPLER
     ):
         return None
-    data = gather(task, rows)
-    if data.length <= max(rows // 2, data.geometry.sample_size):
+    draws = min(budget_of(task) // 2, PROBE_DRAWS * (8 if spec.spatially_local else 1))
+    if (searched := first_pass(task, rows, draws)) is None:
+        if (data := gather(task, rows)).length <= data.geometry.sample_size:
+            return None
+        searched = Searched(data := weigh(task, data), search(task, data, draws))
+    data, found, candidate, _ = searched
+    if data.length <= rows // 2:
         return None
-    data = weigh(task, data)
-    found = search(task, data, min(budget_of(task) // 2, PROBE_DRAWS * (8 if spec.spatially_local else 1)))
-    candidate = candidate_of(task, data, found) if found.stopped_by == "confidence" else None
+    candidate = (candidate or candidate_of(task, data, found)) if found.stopped_by == "confidence" else None
     if (
         candidate is None
         or candidate.size < PLAIN_SHARE * data.length
         or candidate.noise.sigma > PLAIN_NOISE * data.frame.extent
     ):
         return Subsample(data, found)
-    answer = _answer(task, data, candidate, several)
+    answer = _answer(task, searched._replace(candidate=candidate), several)
     return Subsample(data, found, answer if answer and answer.significant and judge(answer) == Verdict() else None)
 
 
@@ -80,18 +90,20 @@ def solve(task: Task, several: bool = False, first: Subsample | None = None) -> 
         if answer is not None:
             return Outcome(answer.candidate, Verdict(), found, data)
         frame, guesses, spent = data.frame, [] if found.vector is None else [found.vector], found.iterations
+    elif task.problem.length <= MAX_ROWS and (searched := first_pass(task, MAX_ROWS, budget_of(task))):
+        return conclude(task, searched, several)
     data = gather(task, frame=frame)
     if verdict := why_no_search(task, data):
         initial_vectors(task, data)  # A malformed argument is an error, whatever the rows.
         return Outcome(None, verdict)
     data = weigh(task, data)
     found = search(task, data, budget_of(task) - spent, guesses)
-    return conclude(task, data, found._replace(iterations=found.iterations + spent), several)
+    return conclude(task, Searched(data, found._replace(iterations=found.iterations + spent)), several)
 
 
-def conclude(task: Task, data: Data, found: SearchResult, several: bool = False) -> Outcome:
+def conclude(task: Task, searched: Searched, several: bool = False) -> Outcome:
     """The stages after the search."""
-    answer = _answer(task, data, candidate_of(task, data, found), several)
+    answer, data, found = _answer(task, searched, several), searched.data, searched.found
     if answer is None or (task.options.verdict and not answer.significant):
         return Outcome(None, why_nothing(task, data, found), found, data)
     return Outcome(answer.candidate, judge(answer) if task.options.verdict else Verdict(), found, data)

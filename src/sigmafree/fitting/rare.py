@@ -4,16 +4,17 @@ Blind samples miss it. And the score may prefer a tight clump of look-alike feat
 the best of several short searches are ranked by their significance.
 """
 
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData, Data
 from sigmafree.engine.driver import run_search
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.comparison import Finding, assess
 from sigmafree.fitting.search import budget_of, polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
+from sigmafree.jit.compile import shared_stage
 from sigmafree.samplers.compatible import compatible_drawing
 from sigmafree.scores import Msac
-from sigmafree.verdict.chance import scrambled, significance
+from sigmafree.verdict.chance import scrambled, significance_of
 from sigmafree.verdict.significance import Band
 
 TOLERANCE = 0.05  # Of lengths, in radii of the data: about how sharply the features of a surface are placed.
@@ -33,18 +34,23 @@ def compatible_motion(task: Task, data: Data, tolerance: float) -> Vector | None
     return run_search(data.geometry, data.rows, scoring, drawing, budget, task.random, (), task.deadline).vector
 
 
+@shared_stage
+def is_common(data: AnyData, band: Band) -> bool:
+    return band.support > RARE * data.rows.length
+
+
 def or_rare(task: Task, data: Data, leader: Finding | None) -> Finding | None:
     """The leader, or a more significant motion if the leader has few rows."""
     if not (data.spec.keeps_lengths and task.adapts) or (leader and leader.candidate.data is not data):
         return leader
     unrelated = scrambled(data, task.random)
-    own = significance(data, leader.candidate.vector, unrelated) if leader else Band(0.0, 0.0, 0.0)
-    if own.support > RARE * data.length:
+    own = significance_of(data, leader.candidate.vector, unrelated) if leader else Band(0.0, 0.0, 0.0)
+    if is_common(data, own):
         return leader
     bands: list[tuple[Band, Vector]] = []
     for _ in range(ROUNDS):
         motions = (compatible_motion(task, data, TOLERANCE * data.frame.extent) for _ in range(SEARCHES))
-        bands += [(significance(data, vector, unrelated), vector) for vector in motions if vector is not None]
+        bands += [(significance_of(data, vector, unrelated), vector) for vector in motions if vector is not None]
         nfas = sorted(band.log_nfa for band, _ in bands)
         if not nfas or not nfas[0] < 0 or nfas[len(nfas) // 2] < TIED * nfas[0]:  # None is real, or most found one.
             break

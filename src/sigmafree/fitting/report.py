@@ -14,7 +14,7 @@ from sigmafree.data.working_set import MAX_ROWS
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.all_rows import all_precisions, refined_on_all_rows
 from sigmafree.fitting.bounds import bounded
-from sigmafree.fitting.comparison import NEARLY_ALL
+from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Mask, Matrix, Vector
@@ -48,10 +48,14 @@ def report(
     """`table` holds all the rows in the candidate's frame, if they are packed already."""
     verdict = bounded(candidate, verdict) if task.options.verdict and task.refines else verdict
     problem, frame, noise = task.problem, candidate.data.frame, candidate.noise
-    table = problem.table(frame=frame) if table is None else table
-    precisions = all_precisions(task, candidate, table)
-    candidate = refined_on_all_rows(task, candidate, table, precisions)
-    residuals = problem.distances(candidate.vector, frame, table)
+    residuals, precisions = candidate.distances, None
+    if residuals is None or candidate.field or problem.noise is not None:
+        table = problem.table(frame=frame) if table is None else table
+        precisions = all_precisions(task, candidate, table)
+    if residuals is None:
+        assert table is not None
+        candidate = refined_on_all_rows(task, candidate, table, precisions)
+        residuals = problem.distances(candidate.vector, frame, table)
     scales = None if precisions is None else 1 / np.sqrt(precisions[: problem.length])
     threshold = frame.unit * noise.cut if task.threshold == math.inf else task.threshold
     if scales is None or task.threshold < math.inf:

@@ -6,7 +6,8 @@ import numpy as np
 
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.working_set import Data
-from sigmafree.fitting.comparison import NEARLY_ALL, Finding, assess
+from sigmafree.fitting.comparison import Finding, assess
+from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, is_dear, polished, search
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task, centred_on

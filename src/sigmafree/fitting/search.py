@@ -10,7 +10,7 @@ from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import SearchState
-from sigmafree.core.spec import ModelSpec
+from sigmafree.core.spec import Frame, ModelSpec
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
@@ -20,6 +20,7 @@ from sigmafree.fitting.constraints import into_cone, with_wider_cone
 from sigmafree.fitting.optima import doubt, plain_optimum
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
+from sigmafree.jit.compile import shared_stage
 from sigmafree.samplers.base import SearchView
 from sigmafree.samplers.guided import guided_drawing
 from sigmafree.samplers.uniform import uniform_drawing
@@ -156,6 +157,15 @@ def optimised(task: Task, data: Data, scoring: Scoring, vector: Vector) -> Vecto
     return vector if found.vector is None else found.vector
 
 
+@shared_stage
+def start_at(
+    frame: Frame, scale: float, step: float, growth: float, threshold: float, refine: bool, wide: bool
+) -> Start:
+    least = min(max(frame.resolution, step / math.sqrt(12)), math.sqrt(MAX_MAGNITUDE))
+    scale = min(max(scale, step, least), math.sqrt(MAX_MAGNITUDE))
+    return Start(scale, least, growth * scale, threshold / frame.unit, refine, wide)
+
+
 def polished(
     task: Task,
     data: Data,
@@ -168,10 +178,7 @@ def polished(
     field: Field | None = None,
 ) -> Candidate:
     """From a rough `scale` of the noise, for rows that are rounded to `step`."""
-    least = min(max(data.frame.resolution, step / math.sqrt(12)), math.sqrt(MAX_MAGNITUDE))
-    scale = min(max(scale, step, least), math.sqrt(MAX_MAGNITUDE))
-    start = Start(scale, least, growth * scale, task.threshold / data.frame.unit, task.refines, wide)
-    return polish(data, vector, start, field)
+    return polish(data, vector, start_at(data.frame, scale, step, growth, task.threshold, task.refines, wide), field)
 
 
 def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | None:

@@ -13,8 +13,8 @@ from sigmafree.engine.polish import STEPS, refined
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Mask, Vector
-from sigmafree.jit.compile import stage
-from sigmafree.verdict.candidate import Candidate
+from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
 
 # In times the average leverage. A whole shape has under the first, and the ends of an arc about half the second.
 UNEVEN, REMOTE = 3.0, 12.0
@@ -36,17 +36,24 @@ def leverages(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, held: M
     return weights[: len(held)]
 
 
+@shared_stage
+def has_remote_rows(best: AnyCandidate) -> bool:
+    geometry = best.data.geometry
+    if best.data.facts.area_factor == 1 or not 4 * geometry.dof < best.size < best.data.rows.length:
+        return False
+    return bool(leverages(geometry, best.rows, best.vector, best.loss, best.inliers).max() > UNEVEN)
+
+
 def near_its_rows(candidate: Candidate) -> Mask | None:
     """The rows that lie where its inliers hold it, if the other inliers are as few as chance explains.
 
     The inliers of most leverage are set aside, and come back as they fall within reach of the rest.
     """
     data, held = candidate.data, candidate.inliers
-    if data.spec.area_factor == 1 or not 4 * data.geometry.dof < candidate.size < data.length:
+    if not has_remote_rows(candidate):
         return None
     parts = data.geometry, candidate.rows, candidate.vector, candidate.loss
-    if not (own := leverages.run(*parts, held)).max() > UNEVEN:
-        return None
+    own = leverages.run(*parts, held)
     for _ in range(PEELS):
         held = held & (own < np.partition(own[held], rank := -max(candidate.size // 25, 1))[rank])
         if np.count_nonzero(held) < candidate.size / 2:  # Many are alike, as on a lattice.

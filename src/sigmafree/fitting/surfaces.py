@@ -11,8 +11,9 @@ from sigmafree.core.spec import Frame, ModelSpec
 from sigmafree.data.tree import proxies
 from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.fitting.challengers import TIGHTER
-from sigmafree.fitting.comparison import NEARLY_ALL, assess
+from sigmafree.fitting.comparison import assess
 from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.peeling import MAX_STRUCTURES, one_of_many, peel

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from sigmafree.data.working_set import Data
-from sigmafree.fitting.comparison import NEARLY_ALL
+from sigmafree.fitting.doubts import NEARLY_ALL
+from sigmafree.fitting.first_pass import Searched
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.largest import fit_one
 from sigmafree.fitting.pipeline import Outcome, conclude, result_of, solve
@@ -59,9 +60,8 @@ def _following(task: Task, first: Outcome) -> Outcome:
         task = task._replace(options=task.options._replace(max_iterations=0))
     found = search(task, data, 0 if starts else min(PLANE_DRAWS, budget_of(task)), starts)
     effort = first.found or found
-    return conclude(
-        task, data, found._replace(iterations=effort.iterations + found.iterations, stopped_by=effort.stopped_by)
-    )
+    found = found._replace(iterations=effort.iterations + found.iterations, stopped_by=effort.stopped_by)
+    return conclude(task, Searched(data, found))
 
 
 def _outgrows(general: Candidate, calibrated: Outcome) -> bool:

@@ -1,17 +1,30 @@
 """A polished model, with the noise that its rows show."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from sigmafree.core.interfaces import Evaluation, Rows
 from sigmafree.core.loss import Loss
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import Data, FlatData
 from sigmafree.jit.arrays import Indices, Mask, Vector
 from sigmafree.verdict.field import Field
 from sigmafree.verdict.noise import Noise
 
 CORE_SIGMAS = 4.5  # Gaussian noise ends here.
+
+
+class FlatCandidate(NamedTuple):
+    """The fields of a `Candidate` that a stage can take."""
+
+    data: FlatData
+    vector: Vector
+    noise: Noise
+    loss: Loss
+    rows: Rows
+    squares: Vector
+    inliers: Mask
+    size: int
 
 
 class Candidate(NamedTuple):
@@ -25,6 +38,11 @@ class Candidate(NamedTuple):
     inliers: Mask
     size: int
     scored: tuple[Evaluation, float] | None = None  # Its score on `data` and that score's width, if they are known.
+    measured: tuple[Vector, Vector] | None = None  # A vector, and every row's distance from it in the caller's units.
+
+    @property
+    def distances(self) -> Vector | None:
+        return self.measured[1] if self.measured and self.measured[0] is self.vector else None
 
     @property
     def members(self) -> Indices:
@@ -46,3 +64,6 @@ class Candidate(NamedTuple):
     @property
     def core(self) -> Indices:
         return np.nonzero(self.squares <= self.core_cut**2)[0]
+
+
+AnyCandidate: TypeAlias = Candidate | FlatCandidate

@@ -6,11 +6,10 @@ import numpy as np
 
 from sigmafree.core.interfaces import Rows
 from sigmafree.core.rows import squares_of
-from sigmafree.core.spec import NO_VALUES
-from sigmafree.data.working_set import Data
+from sigmafree.data.working_set import AnyData, Data, squares_in
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.random import below
 from sigmafree.verdict.significance import MIN_CONTRAST, Band, Hypotheses, hypotheses_of, most_significant_band
 
@@ -61,30 +60,34 @@ def _significance(
     return band.log_nfa, band.support, band.scale
 
 
-def scrambled(data: Data, random: RandomState) -> Matrix | None:
-    """Rows that owe nothing to any model, if each row has two sides."""
-    second = data.spec.second if data.spec.response is None else data.spec.response
-    return None if second is None else _scramble.run(data.rows, second, random)
+@shared_stage
+def scrambled(data: AnyData, random: RandomState) -> Matrix:
+    """Rows that owe nothing to any model, if each row has two sides; otherwise none."""
+    return _scramble(data.rows, data.facts.swapped, random) if len(data.facts.swapped) else np.empty((0, 0))
 
 
-def significance(
-    data: Data,
-    vector: Vector,
-    unrelated: Matrix | None,
-    among: Indices | None = None,
-    freedom: int = 0,
-    on_surface: bool = False,
-) -> Band:
-    """Of a model, against `unrelated` rows: on all rows, or `among` some, to which it could bend by `freedom`."""
-    geometry, squares, points = data.geometry, data.squares(vector), data.points
-    null = NO_VALUES if unrelated is None else squares_of(geometry, vector, unrelated)
-    hypotheses = hypotheses_of(geometry)
-    if among is not None:
-        hypotheses = Hypotheses(freedom / geometry.dim, 1, geometry.dim, freedom)
-        squares, points = squares[among], points.take(among, axis=1)
-    elif on_surface:
-        hypotheses = hypotheses._replace(dim=1)
-    return Band(*_significance.run(hypotheses, squares, points, null, data.frame.extent / data.spec.area_factor))
+@shared_stage
+def _band(data: AnyData, hypotheses: Hypotheses, squares: Vector, points: IndexMatrix, null: Vector) -> Band:
+    return Band(*_significance(hypotheses, squares, points, null, data.frame.extent / data.facts.area_factor))
+
+
+@shared_stage
+def _null(data: AnyData, vector: Vector, unrelated: Matrix) -> Vector:
+    return squares_of(data.geometry, vector, unrelated) if len(unrelated) else np.empty(0)
+
+
+@shared_stage
+def significance_of(data: AnyData, vector: Vector, unrelated: Matrix) -> Band:
+    """Of a model, against `unrelated` rows, of which there may be none."""
+    squares = squares_in(data, vector)
+    return _band(data, hypotheses_of(data.geometry), squares, data.points, _null(data, vector, unrelated))
+
+
+def significance_among(data: Data, vector: Vector, unrelated: Matrix, among: Indices, freedom: int) -> Band:
+    """On some rows, to which it could bend by `freedom`."""
+    hypotheses = Hypotheses(freedom / data.geometry.dim, 1, data.geometry.dim, freedom)
+    squares, points = data.squares(vector)[among], data.points.take(among, axis=1)
+    return _band(data, hypotheses, squares, points, _null(data, vector, unrelated))
 
 
 def explains_spread(data: Data, vector: Vector, unrelated: Matrix) -> bool:
@@ -101,10 +104,20 @@ def explains_spread(data: Data, vector: Vector, unrelated: Matrix) -> bool:
     )
 
 
+@shared_stage
+def stands_out(data: AnyData, vector: Vector, unrelated: Matrix) -> bool:
+    if not significance_of(data, vector, unrelated).log_nfa <= LOG_NFA_CUT:
+        return False
+    if len(data.facts.sides) > 1 or data.geometry.dim == 1:
+        return True
+    # Points often lie on a surface, and then any curve in that surface is far nearer to them than chance.
+    free_rows, solutions, _, dof = hypotheses_of(data.geometry)
+    within = Hypotheses(free_rows, solutions, 1, dof)
+    return _band(data, within, squares_in(data, vector), data.points, np.empty(0)).log_nfa <= LOG_NFA_CUT
+
+
 def beats_chance(data: Data, vector: Vector, random: RandomState) -> bool:
     unrelated = scrambled(data, random)
-    if significance(data, vector, unrelated).log_nfa <= LOG_NFA_CUT:
-        # Points often lie on a surface, and then any curve in that surface is far nearer to them than chance.
-        curve = unrelated is None and data.geometry.dim > 1
-        return not curve or significance(data, vector, None, on_surface=True).log_nfa <= LOG_NFA_CUT
-    return data.spec.response is not None and unrelated is not None and explains_spread(data, vector, unrelated)
+    return stands_out(data, vector, unrelated) or (
+        data.spec.response is not None and explains_spread(data, vector, unrelated)
+    )

@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.spec import NO_VALUES, Frame, ModelSpec
+from sigmafree.core.spec import NO_VALUES, Facts, Frame
+from sigmafree.data.working_set import Data
 from sigmafree.jit.algebra import decay, log
 from sigmafree.jit.arrays import Matrix, Vector
-from sigmafree.jit.compile import helper, inlined, stage
+from sigmafree.jit.compile import helper, inlined, shared_stage, stage
 from sigmafree.jit.lanes import WIDTH, Lanes, lane, maximum, minimum, packs, splat, sqrt, total, where
 from sigmafree.verdict.noise import Noise, falloff
 
@@ -59,19 +60,24 @@ def _with_level(predict: Callable[[Vector, Matrix], Vector], model: Vector, stop
     return located
 
 
-def even_field(spec: ModelSpec, frame: Frame, model: Vector) -> Field:
-    first, stop = spec.place_columns
-    centre, radius, ranged = frame.centre[first:stop], frame.radius[first:stop], spec.second is None
+@shared_stage
+def places_of(facts: Facts, frame: Frame, level: Vector) -> Places:
+    (first, stop), ranged = facts.place, not facts.paired
+    centre, radius = frame.centre[first:stop], frame.radius[first:stop]
     # A pixel's distance from zero means nothing.
     zero = -frame.shift[first:stop] / frame.scale[first:stop] if ranged else centre
+    covariates = 2 * (stop - first) + 1 + ranged + (len(level) > 0)
+    return Places(first, centre, radius, zero, (len(facts.sides) == 1) / radius[0], level, covariates)
+
+
+def even_field(data: Data, model: Vector) -> Field:
+    spec, frame, stop, with_level = data.spec, data.frame, data.facts.place[1], None
     level = np.append(model[:-1], model[-1] + frame.shift[-1] / frame.scale[-1]) if spec.linear else NO_VALUES
-    with_level = None
     if spec.nonlinear:
         level, with_level = np.zeros(stop + 2), partial(_with_level, spec.nonlinear.predict, model.copy(), stop)
         level[stop] = 1 / frame.radius[-1]
-    covariates = 2 * (stop - first) + 1 + ranged + (len(level) > 0)
-    places = Places(first, centre, radius, zero, (len(spec.sides) == 1) / radius.item(0), level, covariates)
-    return Field(places, np.zeros(SLOPES + covariates), with_level)
+    places = places_of(data.facts, frame, level)
+    return Field(places, np.zeros(SLOPES + places.covariates), with_level)
 
 
 def proportional_field(even: Field, values: Matrix, length: int) -> Field | None:

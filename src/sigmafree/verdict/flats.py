@@ -8,10 +8,10 @@ import numpy as np
 from sigmafree.core.spec import AffineDegeneracy
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, RandomState, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.random import below
-from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
+from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance_among
 from sigmafree.verdict.resolution import EXACT
 
 SHAPES = "coincident", "collinear", "coplanar"
@@ -84,15 +84,25 @@ def _undetermined(data: Data, flat: AffineDegeneracy, which: str) -> str:
     return f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine a {data.spec.noun}."
 
 
+@shared_stage
+def near_a_flat(candidate: AnyCandidate, index: int, random: RandomState) -> tuple[Indices, float]:
+    """For one of its affine degeneracies: inliers that may lie in such a flat, and the noise on that side."""
+    data = candidate.data
+    first, stop, _ = data.facts.sides[data.facts.flats[index, 0]]
+    sigma, rank = candidate.noise.sigma * data.frame.radius[first] / data.frame.extent, data.facts.flats[index, 1]
+    return _near_a_flat(
+        data.rows.values[first:stop], candidate.inliers.nonzero()[0], rank, TOLERANCE * sigma, random
+    ), sigma
+
+
 def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
     """The flat, if its support is one and a few rows off it that chance explains."""
     data, inliers = candidate.data, candidate.members
-    for flat in data.spec.affine_degeneracies:
-        columns, radius = _side(data, flat)
-        sigma = candidate.noise.sigma * radius / data.frame.extent
-        members = _near_a_flat.run(columns, inliers, flat.rank, TOLERANCE * sigma, random)
+    for index, flat in enumerate(data.spec.affine_degeneracies):
+        members, sigma = near_a_flat(candidate, index, random)
         if not len(members):
             continue
+        columns = _side(data, flat)[0]
         with np.errstate(all="ignore"):
             for _ in range(3):
                 squares = _squares_from_flat(columns[:, : data.length], members, flat.rank)
@@ -108,7 +118,8 @@ def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
         off = (squares > (TOLERANCE * sigma) ** 2).nonzero()[0]
         if (
             thin
-            and significance(data, candidate.vector, scrambled(data, random), off, flat.freedom).log_nfa > LOG_NFA_CUT
+            and significance_among(data, candidate.vector, scrambled(data, random), off, flat.freedom).log_nfa
+            > LOG_NFA_CUT
         ):
             return Flat(_undetermined(data, flat, "inliers"), squares <= (TOLERANCE * sigma) ** 2)
     return None

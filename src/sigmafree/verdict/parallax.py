@@ -13,7 +13,7 @@ from sigmafree.jit.arrays import Array, Indices, Vector
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.solvers.rays import CURVED
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import MIN_SCRAMBLED, significance
+from sigmafree.verdict.chance import MIN_SCRAMBLED, significance_among
 from sigmafree.verdict.noise import noise_of
 
 # Noise is up to four times as wide one way as the other, and epipolar lines will lie along that way.
@@ -108,10 +108,10 @@ def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
         anyhow = _turned(
             data, data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
         )
-        if significance(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
+        if significance_among(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
             # Whole pixels line up as well one way as at a right angle to it.
             across = _turned(data, subset(data.rows, off).values, plane, math.pi / 2)
-            if significance(data, vector, across, off, 2).log_nfa < 0 and _are_true_matches(
+            if significance_among(data, vector, across, off, 2).log_nfa < 0 and _are_true_matches(
                 candidate, off, data.squares(vector)[off]
             ):
                 return True

@@ -6,7 +6,8 @@ import numpy as np
 
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Vector
-from sigmafree.verdict.candidate import Candidate
+from sigmafree.jit.compile import shared_stage
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
 
 EXACT = 1e-6  # Of the extent: a little over what float32 resolves.
 NEXT_LAYER = 0.1  # Of the exact rows. Fewer than this, one step away, are outliers.
@@ -15,7 +16,8 @@ ON_LAYER = 0.1  # In steps.
 GAPS = 64
 
 
-def is_exact(candidate: Candidate) -> bool:
+@shared_stage
+def is_exact(candidate: AnyCandidate) -> bool:
     return candidate.noise.sigma < EXACT * candidate.data.frame.extent
 
 

@@ -1,0 +1,66 @@
+"""Signs that a candidate may not be the answer. Each is cheap, and calls for a dearer challenger."""
+
+import numpy as np
+
+from sigmafree.core.spec import MIN_WIDTH
+from sigmafree.engine.polish import CROWDED
+from sigmafree.jit.arrays import Mask, Vector
+from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.scores.scale_free import ROUNDING
+from sigmafree.verdict.candidate import AnyCandidate
+
+NEARLY_ALL = 0.9
+FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
+
+
+@stage
+def _split(masses: Vector, inliers: Mask) -> tuple[float, float]:
+    inside = outside = 0.0
+    for i in range(len(inliers)):
+        inside, outside = inside + masses[i] * inliers[i], outside + masses[i] * (not inliers[i])
+    return inside, outside
+
+
+@shared_stage
+def has_few_rows(best: AnyCandidate) -> bool:
+    return min(best.noise.freedom, best.size * best.data.geometry.dim) < FEW
+
+
+@shared_stage
+def has_company(best: AnyCandidate) -> bool:
+    """Whether many other rows lie just beyond its own."""
+    return best.noise.odds > CROWDED / 5
+
+
+@shared_stage
+def fills_the_space(best: AnyCandidate) -> bool:
+    """Whether nearly all rows lie about it. The box that a shape's outliers fill passes for a thick shape."""
+    reach = 8 * best.noise.cut
+    return bool(np.count_nonzero(best.squares < reach * reach) >= NEARLY_ALL * best.data.rows.length)
+
+
+@shared_stage
+def may_hide_others(best: AnyCandidate) -> bool:
+    """Whether it could be a compromise between structures, or no more than the space that the rows fill."""
+    if best.data.facts.paired:
+        return best.data.facts.bends and 2 * best.size > best.data.rows.length
+    too_thin_to_see = best.noise.sigma < ROUNDING * MIN_WIDTH * best.data.frame.extent and has_company(best)
+    return too_thin_to_see or fills_the_space(best)
+
+
+@shared_stage
+def may_be_outnumbered(best: AnyCandidate) -> bool:
+    data = best.data
+    inside, outside = _split(data.masses, best.inliers)
+    if not (outside > inside if data.geometry.high_leverage else 2 * best.size < data.rows.length):
+        return False
+    # The matches of a larger structure would agree with their neighbours, and hold a fair share of the prior.
+    return len(data.facts.coherent) == 0 or 2 * outside > inside
+
+
+@shared_stage
+def may_be_lopsided(best: AnyCandidate) -> bool:
+    """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows."""
+    if best.data.geometry.dim == 1:
+        return False
+    return best.noise.odds > CROWDED / 20 if best.data.facts.paired else best.noise.tails > 0

@@ -1,0 +1,248 @@
+"""The usual path of a fit as one compiled call, which leaves other threads free: from a table to a polished candidate,
+and the signs that would call for a challenger. It runs the functions that the pipeline does, and gives the same result.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmafree.core.interfaces import Geometry, Rows, Scoring
+from sigmafree.core.loss import Loss
+from sigmafree.core.problem import normalise, to_distances
+from sigmafree.core.progress import Progress, SearchState, unstarted
+from sigmafree.core.rows import squares_of
+from sigmafree.core.spec import NO_ROWS, SLACK, Facts, Frame, ModelSpec
+from sigmafree.data.dense import dense_rows
+from sigmafree.data.ranking import ranked
+from sigmafree.data.working_set import MOSTLY_USABLE, NO_FRAME, Data, FlatData, data_of, gathered, per_row, picked_rows
+from sigmafree.engine import polish, search
+from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
+from sigmafree.engine.search import Budget
+from sigmafree.fitting import search as stepwise
+from sigmafree.fitting.challengers import is_promising, probe_inside
+from sigmafree.fitting.doubts import (
+    has_company,
+    has_few_rows,
+    may_be_lopsided,
+    may_be_outnumbered,
+    may_hide_others,
+)
+from sigmafree.fitting.options import Options
+from sigmafree.fitting.rare import is_common
+from sigmafree.fitting.strays import has_remote_rows
+from sigmafree.fitting.task import Task
+from sigmafree.jit.algebra import copy, fill
+from sigmafree.jit.arrays import IndexMatrix, Indices, Mask, Matrix, RandomState, Vector
+from sigmafree.jit.compile import allocating, stage
+from sigmafree.jit.pointers import address_of, slot
+from sigmafree.priors.agreement import agreement
+from sigmafree.samplers.guided import guided_by, guided_kernels
+from sigmafree.verdict.candidate import Candidate, FlatCandidate
+from sigmafree.verdict.chance import scrambled, significance_of, stands_out
+from sigmafree.verdict.field import HIGHEST, SLOPES, even_field, places_of
+from sigmafree.verdict.flats import near_a_flat
+from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
+from sigmafree.verdict.resolution import is_exact
+
+# These two take long to compile, so they are called by address and not linked a second time.
+run_search, run_polish = slot(search.search.function), slot(polish.alternate.function)
+USUAL = Options()
+
+
+class Engine(NamedTuple):
+    search: int
+    polish: int
+    guided: tuple[int, int]
+
+
+class Plan(NamedTuple):
+    scoring: Scoring  # For rows with an extent of 1.
+    budget: Budget
+    narrow: int
+    merge: bool
+    most: int
+    whole: bool  # Whether the table holds all the rows.
+
+
+@allocating
+def _quality_of(quality: Vector, order: Indices, chosen: Indices) -> tuple[Vector, Indices]:
+    """Of the chosen rows, and its rising order, from the `order` of all."""
+    count = len(chosen) if len(quality) else 0
+    own, ranking, places, filled = np.empty(count), np.empty(count, np.int64), np.zeros(len(quality), np.int64), 0
+    for i in range(count):
+        own[i], places[chosen[i]] = quality[chosen[i]], i + 1
+    for row in order:
+        if places[row]:
+            ranking[filled] = places[row] - 1
+            filled += 1
+    return own, ranking
+
+
+@allocating
+def _hides_another(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
+    part, _, reach, draws, least, most = probe_inside(best, True, False, 0)
+    usual, geometry = plan.scoring, part.geometry
+    if part.rows.length <= geometry.sample_size:
+        return False
+    scoring = Scoring(usual.evaluate, usual.settings, reach / 4, 0.0, usual.reach, reach)
+    batch, reliability = plan.budget.batch, plan.budget.reliability
+    budget = Budget(
+        min(draws, plan.budget.iterations), stepwise.PROBE_CONFIDENCE, True, False, batch, reliability, False
+    )
+    drawing, kept = guided_by(engine.guided, part, False), np.zeros((2, geometry.size))
+    start = unstarted(scoring.width, 0)
+    found = run_search(
+        engine.search, geometry, part.rows, scoring, drawing, budget, start, random, kept[:0], kept, SLICE
+    )
+    return found.best.value > -math.inf and is_promising(part, kept[0], least, most)
+
+
+@allocating
+def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
+    """Whether it beats chance, and no stage up to the rivals would find cause to look further."""
+    data, hides = best.data, may_hide_others(best)
+    if has_few_rows(best) or is_exact(best) or may_be_outnumbered(best) or may_be_lopsided(best):
+        return False
+    if not data.facts.paired and (hides or has_company(best) or has_remote_rows(best)):
+        return False
+    if len(dense_rows(data)[0]) or not stands_out(data, best.vector, scrambled(data, random)):
+        return False
+    for flat in range(len(data.facts.flats)):
+        if len(near_a_flat(best, flat, random)[0]):
+            return False
+    if hides and _hides_another(engine, plan, best, random):
+        return False
+    return not data.facts.keeps_lengths or is_common(data, significance_of(data, best.vector, scrambled(data, random)))
+
+
+@allocating
+def _distances(data: FlatData, vector: Vector, table: Matrix) -> Vector:
+    constants = data.geometry.constants[: int(data.facts.oriented)]
+    slack = constants.copy()
+    fill(constants, math.inf)
+    normalise(table, data.frame.shift, data.frame.scale)
+    squares = squares_of(data.geometry, vector, table)
+    copy(slack, constants)
+    to_distances(squares, data.frame.unit)
+    return squares
+
+
+@stage
+def _run(
+    engine: Engine,
+    plan: Plan,
+    facts: Facts,
+    geometry: Geometry,
+    table: Matrix,
+    noise: Vector,
+    quality: Vector,
+    order: Indices,
+    random: RandomState,
+) -> tuple[
+    tuple[Frame, Rows, Indices, Vector, IndexMatrix, Vector, int],
+    tuple[Matrix, Progress],
+    tuple[Vector, Noise, Vector, Loss, Rows, Vector, Mask, int],
+    Vector,
+    bool,
+]:
+    """The rows, the search's state, a candidate, its distances, and whether it is settled. It ends early on too few
+    rows and on a long search. Of the three states in `random`, the last two get those after the search and the tests."""
+    now, nothing = random[1:2], np.empty(0)
+    copy(random[:1], now)
+    blank = Frame(nothing, nothing, nothing, nothing, 1.0, 1.0, 0.0)
+    frame, rows, chosen, counts, points, usable = gathered(facts, table, noise, plan.merge, plan.most, now, blank)
+    if facts.slack:
+        geometry.constants[SLACK] = facts.slack * frame.extent
+    data = FlatData(facts, frame, geometry, rows, chosen, counts, points, rows.weights[: rows.length])
+    usual, extent, kept = plan.scoring, frame.extent, np.zeros((2, geometry.size))
+    widths = usual.width * extent, usual.least_width * extent
+    scoring = Scoring(usual.evaluate, usual.settings, widths[0], widths[1], usual.reach, extent / facts.area_factor)
+    progress, budget, distances, settled = unstarted(scoring.width, plan.narrow), plan.budget, nothing, False
+    vector, field, law, loss = nothing, nothing, gaussian(1.0), Loss(1.0, 1.0)
+    squares, inliers, size = nothing, np.empty(0, np.bool_), 0
+    if rows.length > geometry.sample_size:
+        quality, ranking = _quality_of(quality, order, chosen)
+        data = ranked(data, agreement(data, quality, ranking))[0]
+        drawing = guided_by(engine.guided, data, facts.spatially_local)
+        progress = run_search(
+            engine.search, geometry, data.rows, scoring, drawing, budget, progress, now, kept[:0], kept, SLICE
+        )
+    ended = progress.iterations >= progress.needed or (plan.whole and progress.iterations >= budget.iterations)
+    if ended and progress.best.value > -math.inf:
+        vector, places = kept[0].copy(), places_of(facts, frame, nothing)
+        start = stepwise.start_at(frame, progress.best.scale, 0.0, MAX_GROWTH, math.inf, True, False)
+        field = np.zeros(SLOPES + places.covariates)
+        law, loss, rows, squares, inliers, size = run_polish(
+            engine.polish, geometry, data.rows, data.counts, False, places, data.rows.values, start, vector, field
+        )
+        copy(now, random[2:])
+        settled = _is_settled(
+            engine, plan, FlatCandidate(data, vector, law, loss, rows, squares, inliers, size), random[2:]
+        )
+        if plan.whole:
+            distances = _distances(data, vector, table)
+    flat = frame, data.rows, data.source, data.counts, data.points, data.masses, usable
+    return flat, (kept, progress), (vector, law, field, loss, rows, squares, inliers, size), distances, settled
+
+
+@cache
+def _engine() -> Engine:
+    return Engine(address_of(search.search, run_search), address_of(polish.alternate, run_polish), guided_kernels())
+
+
+def _is_usual(options: Options, spec: ModelSpec) -> bool:
+    plain = spec.response is None and spec.tested_for_significance and spec.kernels.solver.kernel.options["nogil"]
+    hooks = callable(spec.constants) or spec.limits or spec.validity or spec.undetermined or spec.distances
+    unset = options.initial is options.direction is options.max_angle is options.radius is options.accept is None
+    defaults = options.score == USUAL.score and options.sampler == USUAL.sampler and options.prior == USUAL.prior
+    return plain and not hooks and unset and defaults and options.refine == "full" and options.time_limit is None
+
+
+class Searched(NamedTuple):
+    data: Data
+    found: SearchResult
+    candidate: Candidate | None = None  # If it is polished already.
+    settled: RandomState | None = None  # If it needs no challenger: the random state after the tests that showed so.
+
+
+def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
+    """A search of so many rows. None, with nothing changed, unless the options and the rows are usual."""
+    problem, options, spec = task.problem, task.options, task.problem.spec
+    if not (iterations and task.among is None and _is_usual(options, spec)):
+        return None
+    random, facts, geometry = task.random.repeat(3), spec.facts, spec.geometry(NO_FRAME)
+    if spec.oriented:  # The call writes them.
+        geometry = geometry._replace(constants=geometry.constants.copy())
+    picked = picked_rows(problem, random, None, most)
+    scoring, quality = options.score.scoring(1.0, 1.0, geometry.dim, spec.widths), per_row(problem.quality, picked)
+    solver, narrow = spec.kernels.solver, stepwise.narrow_draws(spec, scoring, iterations)
+    budget = Budget(iterations, float(options.confidence), True, True, solver.batch, solver.reliability)
+    plan = Plan(scoring, budget, narrow, bool(options.merge_repeats), most, picked is None)
+    (*flat, usable), searched, polished, distances, settled = _run.run(
+        _engine(),
+        plan,
+        facts,
+        geometry,
+        problem.table(picked),
+        per_row(problem.noise, picked),
+        quality,
+        quality.argsort() if len(quality) else NO_ROWS,
+        random,
+    )
+    frame, rows, *rest = flat
+    if rows.length <= geometry.sample_size or (picked is not None and usable < MOSTLY_USABLE * most):
+        return None
+    task.random[0] = random[1]
+    share = 1.0 if picked is None else most / problem.length
+    data, state = data_of(problem, FlatData(facts, frame, geometry, rows, *rest), picked, share), SearchState(*searched)
+    if (stopped_by := why_stopped(state.progress, budget)) is None:
+        return Searched(data, stepwise.search(task, data, iterations, state=state))
+    found, (vector, noise, slopes, *others) = result_in(state, stopped_by), polished
+    if not len(vector):
+        return Searched(data, found)
+    field = even_field(data, vector)._replace(vector=slopes) if slopes[HIGHEST] else None
+    known = (vector, distances[: problem.length]) if picked is None else None
+    candidate = Candidate(data, vector, noise, field, *others, (found.evaluation, found.width), known)
+    return Searched(data, found, candidate, random[2:] if settled else None)
