@@ -1,11 +1,7 @@
 """Many problems, on all cores or on any executor."""
 
-import copy
-import gc
 import math
 import os
-import sys
-import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -20,9 +16,7 @@ from sigmafree import api
 from sigmafree.arguments import split_keywords
 from sigmafree.checks import as_count, as_real, require_length
 from sigmafree.fitting.options import OPTION_NAMES, PER_ROW, Options, checked
-from sigmafree.models.base import Model
 from sigmafree.result import Fit, Status
-from sigmafree.samplers import Guided, Prosac, Uniform
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -31,8 +25,7 @@ if TYPE_CHECKING:
 CHUNK_PROBLEMS, CHUNK_ROWS = 256, 50_000
 CHUNKS_PER_WORKER = 3
 UNKNOWN_WORKERS = 32
-SMALL = 20_000  # Rows up to which copying a problem costs less than sharing the interpreter.
-WORTH_A_POOL = 0.01  # Seconds of work.
+WORTH_A_POOL = 0.002  # Seconds of work.
 PER_PROBLEM = OPTION_NAMES | {"estimate", "gravity"}
 
 
@@ -40,19 +33,9 @@ class Task(NamedTuple):
     arrays: tuple[Any, ...]
     options: dict[str, Any]
     rows: int
-    place: int
 
 
 Shipped = tuple[Fit[Any], Any]  # With its extent apart, which pickling would work out.
-
-
-_inherited: list[Any] = []  # In a forked worker, the caller's list of problems, which therefore need not be sent.
-
-
-def _start_worker(problems: list[Any]) -> None:
-    global _inherited
-    _inherited = problems
-    gc.freeze()  # The collector would copy every page of the inherited heap.
 
 
 def _invalid(task: Task, cause: BaseException) -> Fit[Any]:
@@ -67,39 +50,9 @@ def _fit_one(model: Any, task: Task) -> Fit[Any]:
         return _invalid(task, cause)
 
 
-class _Refitted:
-    """A covariance costs more than a small fit, and is rarely read. So one from a forked worker is made on first
-    use, by repeating the fit."""
-
-    def __init__(self, model: Any = None, task: Task | None = None) -> None:
-        self.model, self.task, self.uncertainty = model, task, None
-
-    def _real(self) -> Any:
-        if self.task is not None:
-            self.uncertainty, self.task = _fit_one(self.model, self.task)._uncertainty, None  # type: ignore[assignment]
-        return self.uncertainty
-
-    def matrix(self) -> Any:
-        return self._real().matrix()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return copy.copy, (self._real(),)
-
-
-def _repeatable(task: Task) -> bool:
-    return task.rows <= SMALL and task.options.get("seed", 0) is not None and task.options.get("time_limit") is None
-
-
-def _fit_chunk(model: Any, tasks: list[Task], defer: bool, token: bytes) -> list[Shipped]:
+def _fit_chunk(model: Any, tasks: list[Task], token: bytes) -> list[Shipped]:
     """`token` makes each call unique. Dask merges equal calls, and so would cancel one batch along with another."""
-    fits = []
-    for task in tasks:
-        whole = task._replace(arrays=_split(_inherited[task.place])[0]) if _inherited and defer else task
-        fit = _fit_one(model, whole)
-        fits.append((fit, fit.__dict__.pop("extent")))
-        if defer and fit and _repeatable(task):
-            fit._uncertainty = None
-    return fits
+    return [(fit := _fit_one(model, task), fit.__dict__.pop("extent")) for task in tasks]
 
 
 def _split(problem: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
@@ -115,16 +68,16 @@ def _split(problem: Any) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
 
 def tasks_of(problems: Iterable[Any], shared: dict[str, Any]) -> Iterator[Task]:
     streamed = not isinstance(problems, Sized)
-    for place, problem in enumerate(problems):
+    for problem in problems:
         arrays, own = _split(problem)
         options, rows = {**shared, **own} if own else shared, 0
         with suppress(TypeError, IndexError):
             rows = len(arrays[0])
         if isinstance(seed := options.get("seed"), np.random.Generator):  # Drawn in order, as serial calls would.
             options = options | {"seed": int(Options(seed=seed).random_state()[0])}
-        if streamed or rows <= SMALL:  # A stream may fill one buffer again and again.
+        if streamed:  # A stream may fill one buffer again and again.
             arrays, options = tuple(map(_own, arrays)), options if options is shared else _own(options)
-        yield Task(arrays, options, rows, place)
+        yield Task(arrays, options, rows)
 
 
 def _own(value: Any) -> Any:
@@ -153,16 +106,14 @@ def _chunks(tasks: Iterator[Task], workers: int, left: float) -> Iterator[list[T
 class _Dispatch:
     """Keeps a few chunks in flight for each worker, and gives their results in order."""
 
-    def __init__(self, model: Any, executor: "Executor", workers: int, defer: bool = False, held: bool = False) -> None:
-        """If the arrays are `held` by the workers already, they are not sent."""
-        self.model, self.executor, self.workers, self.defer, self.held = model, executor, workers, defer, held
+    def __init__(self, model: Any, executor: "Executor", workers: int) -> None:
+        self.model, self.executor, self.workers = model, executor, workers
 
     def submit(self, chunk: list[Task]) -> "Future[list[Shipped]]":
         from concurrent.futures import Future
 
-        sent = [Task((), *task[1:]) for task in chunk] if self.held else chunk
         try:
-            return self.executor.submit(_fit_chunk, self.model, sent, self.defer, os.urandom(16))
+            return self.executor.submit(_fit_chunk, self.model, chunk, os.urandom(16))
         except (PicklingError, TypeError, AttributeError) as cause:  # Some executors pickle at once.
             failed: Future[list[Shipped]] = Future()
             failed.set_exception(cause)
@@ -183,8 +134,6 @@ class _Dispatch:
         for (fit, extent), task in zip(shipped, chunk, strict=True):
             fit.extent = extent
             fit.data = () if fit.status is Status.INVALID else task.arrays
-            if self.defer and fit and fit._uncertainty is None:
-                fit._uncertainty = _Refitted(self.model, task)  # type: ignore[assignment]
         return [fit for fit, _ in shipped]
 
     def results(self, tasks: Iterator[Task], left: float) -> Iterator[Fit[Any]]:
@@ -208,41 +157,21 @@ class _Dispatch:
             raise failure
 
 
-def _may_fork(model: Any, options: Mapping[str, Any]) -> bool:
-    """A fork starts in milliseconds with the kernels loaded. It is safe only if no other thread holds a lock and the
-    workers run no code but ours."""
-    from multiprocessing import current_process
-
-    ours = issubclass(model, Model) and model.__module__.startswith("sigmafree.") and options.get("accept") is None
-    plain = options.get("sampler") is None or type(options["sampler"]) in (Guided, Prosac, Uniform)
-    return ours and plain and sys.platform == "linux" and threading.active_count() == 1 and not current_process().daemon
-
-
-def _on_all_cores(
-    model: Any, tasks: Iterator[Task], workers: int, left: float, listed: list[Any]
-) -> Iterator[Fit[Any]]:
-    """Large problems run in threads, as the kernels release the GIL. Small ones spend too long between kernels."""
+def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float) -> Iterator[Fit[Any]]:
+    """In threads, as the kernels release the GIL."""
     spent = -math.inf  # The first fit loads the kernels, and does not count.
     for task in tasks:
-        if workers > 1 and (task.rows > SMALL or spent > WORTH_A_POOL):
+        if workers > 1 and (task.rows > CHUNK_ROWS or spent > WORTH_A_POOL):
             break
         start, fit = time.perf_counter(), _fit_one(model, task)
         spent, left = max(spent + time.perf_counter() - start, 0), left - 1
         yield fit
     else:
         return
-    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-    from multiprocessing import get_context
+    from concurrent.futures import ThreadPoolExecutor
 
-    workers, fork = int(max(min(workers, left), 1)), task.rows <= SMALL and _may_fork(model, task.options)
-    with (
-        ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (listed,))
-        if fork
-        else ThreadPoolExecutor(workers) as pool
-    ):
-        yield from _Dispatch(model, pool, workers, defer=fork, held=fork and bool(listed)).results(
-            chain([task], tasks), left
-        )
+    with ThreadPoolExecutor(workers := int(max(min(workers, left), 1))) as pool:
+        yield from _Dispatch(model, pool, workers).results(chain([task], tasks), left)
 
 
 def usable_cores() -> int:
@@ -306,9 +235,8 @@ def fit_batch(
     if workers is not None:
         workers = as_count(workers, "workers")
     problems, options = _unstacked(model, problems, options)
-    listed = list(problems) if isinstance(problems, list | tuple) else []
-    tasks, left = tasks_of(listed or problems, options), len(problems) if isinstance(problems, Sized) else math.inf
+    tasks, left = tasks_of(problems, options), len(problems) if isinstance(problems, Sized) else math.inf
     if executor is not None:
         busy = workers or getattr(executor, "_max_workers", UNKNOWN_WORKERS)
         return _Dispatch(model, executor, busy).results(tasks, left)
-    return _on_all_cores(model, tasks, workers or usable_cores(), left, listed)
+    return _on_all_cores(model, tasks, workers or usable_cores(), left)

@@ -85,7 +85,8 @@ def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
 def is_promising(part: AnyData, vector: Vector, least: float, most: float) -> bool:
     """Usually there is nothing, which the best sample shows before any is optimised."""
     rough = significance_of(part, vector, np.empty((0, 0)))
-    return rough.support >= max(least * part.rows.length / 2, 1) and rough.scale <= most
+    lucky = most < math.inf and rough.log_nfa > 1.0  # Optimising so tight a model gains it hardly any rows.
+    return rough.support >= max(least * part.rows.length / 2, 1) and rough.scale <= most and not lucky
 
 
 def _found_in(

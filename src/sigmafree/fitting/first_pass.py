@@ -148,7 +148,7 @@ def _run(
     bool,
 ]:
     """The rows, the search's state, a candidate, its distances, and whether it is settled. It ends early on too few
-    rows and on a long search. Of the three states in `random`, the last two get those after the search and the tests."""
+    rows and on a long search. `random` has room for two more states: after the search, and after the tests."""
     now, nothing = random[1:2], np.empty(0)
     copy(random[:1], now)
     blank = Frame(nothing, nothing, nothing, nothing, 1.0, 1.0, 0.0)
