@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.engine.least_squares import rough_covariance
+from sigmafree.fitting.focals import with_profile
 from sigmafree.fitting.planes import exact_submodel
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Array, Vector
@@ -56,6 +57,7 @@ def judge(answer: Answer) -> Verdict:
         best = answer.candidate
         covariance = rough_covariance(data.geometry, best.rows, best.vector, best.loss)
         covariance *= largest_square(best) / best.core_cut**2  # From few rows, the noise may be far larger.
+        covariance = with_profile(best, covariance)
         if doubt := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):
             return Verdict(Status.OK if doubt[1] else Status.DEGENERATE, doubt[0], loose=True)
     return Verdict()

@@ -13,6 +13,7 @@ from sigmafree.core.loss import Loss
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.focals import prior_cost, settled
 from sigmafree.fitting.planes import WITNESSES, Depth
 from sigmafree.fitting.search import PROBE_DRAWS, polished, probe, reconsidered
 from sigmafree.fitting.task import Task
@@ -20,6 +21,7 @@ from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, minimum
+from sigmafree.models.relative_pose import reversed_step
 from sigmafree.samplers.base import draw_distinct
 from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
@@ -98,8 +100,11 @@ def _distant_optima(task: Task, candidate: Candidate) -> Iterator[Vector]:
                 yield vector
 
 
-def _log_prior(geometry: Geometry, vector: Vector) -> float:
-    return -0.5 * float(np.square(vector[len(vector) - len(geometry.spreads) :] / geometry.spreads).sum())
+def _is_settled(candidate: Candidate, rival: Vector) -> bool:
+    """Whether it is the reverse step, which is weighed along with the focal lengths if those are estimated."""
+    spec = candidate.data.spec
+    weighed = spec.oriented and bool(spec.kernels.spreads)
+    return weighed and _apart.run(reversed_step(rival), candidate.vector, spec.angular) < DIFFERENT
 
 
 def with_foreground(task: Task, candidate: Candidate) -> Candidate:
@@ -117,9 +122,12 @@ def with_foreground(task: Task, candidate: Candidate) -> Candidate:
 
 def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
     """The best pose for these inliers, and another that fits them about as well, if there is one."""
-    candidate, data = depth.candidate, depth.candidate.data
-    if not data.spec.angular or depth.lacking is not None:
-        return candidate, None
+    if depth.lacking is not None:
+        return depth.candidate, None
+    candidate, reverse = settled(task, depth.candidate)
+    data = candidate.data
+    if not data.spec.angular or reverse is not None:
+        return candidate, reverse
     angular, loss = (
         data.spec.angular,
         Loss(2 * min(candidate.loss.width, candidate.core_cut), math.sqrt(largest_square(candidate))),
@@ -132,10 +140,12 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
     leads = [(0.0, True, candidate.vector)]
     for start, prior in rivals:
         vector = refined(data.geometry, data.rows._replace(precisions=candidate.rows.precisions), start, loss, 10)
-        if all(_apart.run(vector, other, angular) > DIFFERENT for *_, other in leads) and allows(data, vector):
+        apart = all(_apart.run(vector, other, angular) > DIFFERENT for *_, other in leads)
+        if apart and allows(data, vector) and not _is_settled(candidate, vector):
             squares = data.squares(vector) * candidate.rows.precisions[: data.length]
             same_rows = np.mean(squares[candidate.core] < loss.cut**2) >= SAME_ROWS
-            prior += PRIOR_WEIGHT * (_log_prior(data.geometry, candidate.vector) - _log_prior(data.geometry, vector))
+            own, theirs = prior_cost(data.geometry, np.array((candidate.vector, vector)))
+            prior += PRIOR_WEIGHT * (theirs - own) / 2
             leads.append((lead_over(candidate, squares) + prior, bool(same_rows), vector))
     if len(leads) == 1:
         return candidate, None
@@ -143,4 +153,5 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
     tied = next((vector for lead, alike, vector in others if fits and alike and lead - first < DECISIVE), None)
     if best is candidate.vector or not task.refines:
         return candidate, best if tied is candidate.vector else tied
-    return polished(task, data, best, candidate.noise.scale), tied
+    candidate, reverse = settled(task, polished(task, data, best, candidate.noise.scale))
+    return candidate, reverse if tied is None else tied

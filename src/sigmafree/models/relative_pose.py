@@ -67,14 +67,20 @@ def _between_charts(E: Triple, first: float, second: float) -> Triple:
 
 
 @inlined
+def _is_ahead(model: Vector, constants: Vector, rays: Any, zoom1: float, zoom2: float) -> Any:
+    (x1, y1, z1), (x2, y2, z2) = rays
+    first, second = depths(matrix_at(model, 0), triple_at(model, 9), (x1, y1, z1 * zoom1), (x2, y2, z2 * zoom2))
+    return minimum(first, second) > -constants[SLACK] * zoom1 * zoom2
+
+
+@inlined
 def _squares(model: Vector, constants: Vector, lanes: Any, start: int, stop: int, out: Any, curved: float) -> None:
     R, t, zoom1, zoom2 = matrix_at(model, 0), triple_at(model, 9), zoom_of(model[12]), zoom_of(model[13])
-    M, least = _between_charts(crossed(t, R), zoom1, zoom2), -constants[SLACK] * zoom1 * zoom2
+    M = _between_charts(crossed(t, R), zoom1, zoom2)
     for j in range(start, stop):
-        x1, x2 = rays_at(lanes, j, curved)
         error, norm, _, _ = sampson_terms(M, constants, lanes, j, curved)
-        first, second = depths(R, t, (x1[0], x1[1], x1[2] * zoom1), (x2[0], x2[1], x2[2] * zoom2))
-        out[j] = where(minimum(first, second) > least, error * error / norm, math.inf)
+        ahead = _is_ahead(model, constants, rays_at(lanes, j, curved), zoom1, zoom2)
+        out[j] = where(ahead, error * error / norm, math.inf)
 
 
 @kernel
@@ -104,6 +110,11 @@ def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: i
             basis[5, 3 * k + 2] += M[k][2]
             basis[-1, 6 + k] += M[2][k]
     sampson_jacobian(M, basis, constants, rows, start, stop, out)
+    # Or free focal lengths would carry a pose with t reversed to where it fits every match, all behind the cameras.
+    lanes, terms = packs(rows), packs(out)
+    for j in range(stop - start if constants[FOCALS] else 0):
+        ahead = _is_ahead(model, constants, rays_at(lanes, start + j, 0.0), zoom1, zoom2)
+        terms[0, 0, j] = where(ahead, terms[0, 0, j], math.nan)
 
 
 @kernel
@@ -111,6 +122,19 @@ def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> N
     R, t = rotated(matrix_at(model, 0), triple_at(delta, 0)), tilted(triple_at(model, 9), delta[3], delta[4])
     first, second = (delta[5], delta[-1]) if len(delta) > 5 else (0.0, 0.0)
     put(moved, 0, flat(R) + t + (model[12] + first, model[13] + second))
+
+
+def reversed_step(pose: Vector) -> Vector:
+    """It has the same epipolar lines."""
+    return np.concatenate((pose[:9], -pose[9:12], pose[12:]))
+
+
+@np.errstate(all="ignore")
+def inverse_depths(pose: Vector, values: Array) -> Vector:
+    """Of some rows on the flat chart, in the first camera, up to a positive factor."""
+    first, second = (np.c_[values[2 * k : 2 * k + 2].T, np.full(values.shape[1], np.exp(pose[12 + k]))] for k in (0, 1))
+    normal = np.cross(second, pose[9:12])
+    return (np.cross(first @ pose[:9].reshape(3, 3).T, second) * normal).sum(1) / np.square(normal).sum(1)
 
 
 def _encode(model: "RelativePose", frame: Frame, guesses: tuple[Any, ...] = (), shared: bool = False) -> Vector:
