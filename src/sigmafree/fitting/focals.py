@@ -17,7 +17,7 @@ from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Matrix, Vector
+from sigmafree.jit.arrays import Mask, Matrix, Vector
 from sigmafree.models.relative_pose import FORGIVEN_PARALLAX, inverse_depths, reversed_step
 from sigmafree.models.viewing import FOCAL_SPREAD
 from sigmafree.verdict.candidate import Candidate
@@ -28,9 +28,9 @@ STEP, REACH = 0.3, 1.1  # In the log of a focal length: as far as a tangent lead
 PLAUSIBLE, RULED_OUT = 4.0, 9.0  # Rises of the cost at two and three standard errors.
 # Guesses have long tails. The prior is so many times wider in judging a pose, and once the rows have contradicted it.
 DOUBTED, CONTRADICTED = 1.5, 4.0
-# Each of these is odds of e to one: against a row behind a camera, for two cameras being alike, and for a scene with
-# most points at its far end. One alone does not decide which way the camera went.
-HINT, DECISIVE = 2.0, 3.0
+HINT = 2.0  # Odds of e to one: against a row behind a camera, for two cameras being alike, and for a guess's own prior.
+# The lead that decides which way the camera went: for a usual scene, and for one that looks inside out.
+LEAD, INSIDE_OUT = 1.0, 16.0
 NO_PRIOR = np.array([1e9])  # With any prior at all, the descent follows a curved valley.
 
 
@@ -42,7 +42,7 @@ class Valley(NamedTuple):
     variance: float
     focals: int
 
-    def total(self, values: Vector) -> float:
+    def total(self, values: Vector | Mask) -> float:
         return float(values[: self.rows.length] @ self.rows.weights[: self.rows.length])
 
     def cost(self, vector: Vector) -> float:
@@ -155,12 +155,11 @@ def _facing(task: Task, candidate: Candidate, valley: Valley) -> tuple[Candidate
         behind = [valley.total(~(squares_of(strict, pose, valley.rows.values) < math.inf)) for pose in poses]
         totals = np.array([place[1] for place in places]) + HINT * np.array(behind)
         ways.append((totals.min(), poses[totals.argmin()], places[totals.argmin()][2]))
-    if abs(ways[0][0] - ways[1][0]) < DECISIVE + HINT:
-        ways = [(cost - HINT * _is_mostly_far(valley, pose), pose, geometry) for cost, pose, geometry in ways]
     (least, best, geometry), (other, reverse, _) = sorted(ways, key=lambda way: way[0])
+    tied = other - least < LEAD or (other - least < INSIDE_OUT and not _is_mostly_far(valley, best))
     if allows(data, best):  # The covariance is still that of free focal lengths.
         candidate = polished(task, data._replace(geometry=geometry), best, candidate.noise.scale)._replace(data=data)
-    return candidate, reverse if other - least < DECISIVE and allows(data, reverse) else None
+    return candidate, reverse if tied and allows(data, reverse) else None
 
 
 def settled(task: Task, candidate: Candidate) -> tuple[Candidate, Vector | None]:
