@@ -104,3 +104,19 @@ def test_a_distant_point_is_not_fixed(rng):
     shifts = rng.normal(0, 1e-4, (20, 3))
     poses = [(np.eye(3), t) for t in shifts]
     assert not any(sf.fit_point(seen(rng, GUESS, shifts + [1, 2, 9], 0.5), poses, GUESS) for _ in range(20))
+
+
+@pytest.mark.parametrize("off", [30, 60, 300])
+def test_one_wrong_match_in_four_views_is_left_out(rng, off):
+    for shifts in rng.normal(0, 0.5, (30, 4, 3)):
+        track = seen(rng, GUESS, shifts + [0.5, 0.2, 7], 0.5)
+        track[0, 0] += off
+        fit = sf.fit_point(track, [(np.eye(3), t) for t in shifts], GUESS)
+        assert fit.inliers.tolist() == [False, True, True, True]
+
+
+def test_a_transposed_pose_is_refused():
+    pose = np.eye(4)
+    pose[:3, 3] = 0.3, 0, 0
+    with pytest.raises(ValueError, match=r"rig must be .* 0, 0, 0, 1"):
+        sf.fit_rig_pose([], [], [], GUESS, [np.eye(4), pose.T])

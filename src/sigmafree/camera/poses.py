@@ -17,12 +17,15 @@ def _matrix(pose: Any) -> Array:
         pose = getattr(pose, "scale", 1.0) * pose.R, pose.t
     elif callable(getattr(pose, "matrix", None)):  # pycolmap's.
         pose = pose.matrix()
-    return np.column_stack(pose) if len(pose) == 2 else as_real(pose, "a pose")[:3]
+    matrix = np.column_stack(pose) if len(pose) == 2 else as_real(pose, "a pose")
+    homogeneous = matrix.shape == (4, 4) and np.abs(matrix[3, :3]).max() < 1e-6
+    return matrix[:3] if homogeneous else matrix
 
 
 def as_poses(poses: Any, name: str) -> tuple[Array, Array]:
     """The (N, 3, 3) rotations and (N, 3) translations of a list of poses."""
-    form = f"{name} must be a list of poses, each (R, t), a matrix [R | t] or an object with R and t"
+    form = f"{name} must be a list of poses, each (R, t), an object with R and t, or a matrix [R | t]"
+    form += ", whose fourth row, if any, is 0, 0, 0, 1"
     try:
         matrices = as_real([_matrix(pose) for pose in poses] or np.empty((0, 3, 4)), name).astype(float)
     except (LookupError, TypeError, ValueError) as cause:

@@ -105,6 +105,6 @@ def beats_chance(data: Data, vector: Vector, random: RandomState) -> bool:
     unrelated = scrambled(data, random)
     if significance(data, vector, unrelated).log_nfa <= LOG_NFA_CUT:
         # Points often lie on a surface, and then any curve in that surface is far nearer to them than chance.
-        curve = unrelated is None and data.geometry.dim > 1
+        curve = unrelated is None and data.geometry.dim > 1 and len(data.spec.sides) == 1
         return not curve or significance(data, vector, None, on_surface=True).log_nfa <= LOG_NFA_CUT
     return data.spec.response is not None and unrelated is not None and explains_spread(data, vector, unrelated)
