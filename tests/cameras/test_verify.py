@@ -8,6 +8,7 @@ import colmap_scenes
 import numpy as np
 import pycolmap
 import pytest
+from camera_scenes import FISHEYE, seen
 from command_line import run
 from scipy.spatial.transform import Rotation
 
@@ -97,3 +98,21 @@ def test_bad_input_is_refused_and_writes_nothing(folder):
         store.execute("DELETE FROM keypoints WHERE image_id = 2")
     assert "a match names keypoint" in run("verify", given, "-o", output).err
     assert {path.name for path in folder.iterdir()} == {"in.db", "text.db", "empty.db"}
+
+
+def test_a_geometry_with_no_raw_matches_is_kept(folder):
+    colmap.verify(folder / "in.db", folder / "one.db")
+    with pycolmap.Database.open(folder / "one.db") as store:
+        store.delete_matches(1, 2)
+    assert sum(colmap.verify(folder / "one.db", folder / "two.db").values()) == 5
+    one, two = geometries(folder / "one.db"), geometries(folder / "two.db")
+    assert len(two) == 6
+    assert np.array_equal(one[1, 2].inlier_matches, two[1, 2].inlier_matches)
+
+
+@pytest.mark.parametrize(("step", "config"), [(0, "PANORAMIC"), (1, "CALIBRATED")])
+def test_a_turn_is_seen_through_a_fisheye_of_the_wrong_focal_length(rng, step, config):
+    X = rng.uniform([-4, -4, 4], [4, 4, 9], (150, 3))
+    moved = Rotation.from_rotvec([0.1, 0.2, 0]).apply(X) + [step, 0, 0]
+    pair = colmap.Pair(*(seen(rng, FISHEYE, each, 0.3) for each in (X, moved)), (FISHEYE.zoomed(1.7),) * 2, True)
+    assert colmap._geometry(pair, {"min_inliers": 15}).config == config

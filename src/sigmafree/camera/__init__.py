@@ -114,7 +114,7 @@ class Camera:
         return LENSES[self.model].powers is None and self.distorts
 
     def zoomed(self, factor: float) -> "Camera":
-        """With `factor` times the focal length, and the same distortion in pixels. Not for a wide lens."""
+        """With `factor` times the focal length, and the same distortion: in pixels, unless the lens is wide."""
         powers = LENSES[self.model].powers or (0,) * len(self.distortion)
         distortion = [value * factor**power for value, power in zip(self.distortion, powers, strict=False)]
         return Camera(self.K * (factor, factor, 1), distortion, self.model)

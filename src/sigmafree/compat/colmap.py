@@ -1,5 +1,6 @@
 """Geometric verification of a COLMAP database."""
 
+import math
 import os
 import signal
 import sqlite3
@@ -16,11 +17,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigmafree.api.views import fit_two_view
+from sigmafree.api.views import RelativePose, Rotation, fit_two_view
 from sigmafree.camera import Camera, as_camera
 from sigmafree.checks import as_count
+from sigmafree.core.rows import at_most
 from sigmafree.extras import require
 from sigmafree.fitting.options import checked
+from sigmafree.fitting.planes import WITNESSES
 from sigmafree.io.atomic import check_outputs, replacing
 from sigmafree.jit.arrays import Array
 
@@ -28,13 +31,15 @@ MIN_INLIERS = 15  # COLMAP's mapper ignores a pair with fewer.
 CHUNK, CHUNKS_PER_WORKER = 16, 3
 WORTH_A_PROCESS = 200  # Pairs that take about as long as starting one.
 KEPT_IMAGES = 1024
+ZOOM_STEPS = 0.25 ** np.arange(1, 6)  # Of its log: from four times off a focal length, to a thousandth.
 TABLES = {"cameras", "images", "keypoints", "matches"}
 
 
 class Pair(NamedTuple):
     x1: Array
     x2: Array
-    cameras: tuple[Camera, ...]  # None at all, unless both can be trusted.
+    cameras: tuple[Camera, ...]  # None at all, unless both can be trusted or one is wide.
+    guessed: bool = False  # Whether their focal lengths are only guesses.
 
 
 class Geometry(NamedTuple):
@@ -45,10 +50,29 @@ class Geometry(NamedTuple):
     matrices: tuple[tuple[str, Array], ...] = ()
 
 
+def _as_for_a_panorama(cameras: tuple[Camera, ...], x1: Array, x2: Array) -> list[Camera]:
+    """With the one factor on both focal lengths at which the angles between these matches change the least."""
+
+    def change(log_zoom: float) -> float:
+        rays = (camera.zoomed(math.exp(log_zoom)).rays(x) for camera, x in zip(cameras, (x1, x2), strict=True))
+        first, second = (np.linalg.norm(np.diff(each, axis=0), axis=1) for each in rays)
+        return float(np.median(np.fmin(np.abs(first - second) / (first + second + 1e-300), 1.0)))
+
+    best = 0.0
+    for step in ZOOM_STEPS:
+        best = min(best + step * np.arange(-4, 5), key=change)
+    return [camera.zoomed(math.exp(best)) for camera in cameras]
+
+
 def _geometry(pair: Pair, options: dict[str, Any]) -> Geometry:
     if len(pair.x1) < options["min_inliers"]:
         return Geometry()
     fit = fit_two_view(pair.x1, pair.x2, *pair.cameras, **options)
+    if pair.guessed and isinstance(fit.model, RelativePose):  # Through the wrong lens, a turn looks like a step.
+        rows = at_most(fit.inliers.nonzero()[0], WITNESSES)
+        cameras = _as_for_a_panorama(pair.cameras, pair.x1[rows], pair.x2[rows])
+        turned = fit_two_view(pair.x1, pair.x2, *cameras, **options)
+        fit = turned if turned and isinstance(turned.model, Rotation) else fit
     if not fit and fit.alternative is None:  # Of two poses that tie, either has the right inliers.
         return Geometry()
     configs = {
@@ -130,9 +154,9 @@ def _pairs(store: Any, ids: list[tuple[int, int]]) -> Iterator[Pair]:
             if rows.max(initial=0) >= len(keypoints(image)):
                 raise ValueError(f"a match names keypoint {rows.max()} of {images[image].name}, which has fewer")
         # No fundamental matrix fits a wide lens, so its camera is used even if it is a guess.
-        known = all(given[key].has_prior_focal_length for key in keys) or any(cameras[key].wide for key in keys)
+        known, wide = all(given[key].has_prior_focal_length for key in keys), any(cameras[key].wide for key in keys)
         x1, x2 = (keypoints(image)[rows] for image, rows in zip(pair, matches.T, strict=True))
-        yield Pair(x1, x2, tuple(cameras[key] for key in keys) * known)
+        yield Pair(x1, x2, tuple(cameras[key] for key in keys) * (known or wide), not known)
 
 
 def _verify(store: Any, workers: int, progress: Callable[..., Iterable[Any]], options: dict[str, Any]) -> Counter[str]:
@@ -140,10 +164,10 @@ def _verify(store: Any, workers: int, progress: Callable[..., Iterable[Any]], op
     ids = [pycolmap.pair_id_to_image_pair(pair) for pair in store.read_num_matches()[0]]
     found = _on_all_cores(_pairs(store, ids), min(workers, len(ids) // WORTH_A_PROCESS), options)
     with pycolmap.DatabaseTransaction(store):
-        store.clear_two_view_geometries()
         for pair, (config, inliers, matrices) in zip(progress(ids), found, strict=True):
             geometry = pycolmap.TwoViewGeometry(**dict(matrices), inlier_matches=store.read_matches(*pair)[inliers])
             geometry.config = getattr(pycolmap.TwoViewGeometryConfiguration, config)
+            store.delete_two_view_geometry(*pair)
             store.write_two_view_geometry(*pair, geometry)
             counts[config] += 1
     return counts
@@ -159,6 +183,7 @@ def verify(
 ) -> dict[str, int]:
     """Write a copy of a COLMAP database in which every matched pair has its two-view geometry, by `fit_two_view`.
 
+    A pair with no raw matches keeps any geometry that it has.
     Returns how many pairs got each of COLMAP's configurations. `progress` wraps the list of pairs, as tqdm does.
     `options` are for each fit. With many pairs it starts `workers` processes, one a core by default, so a script must
     call it under `if __name__ == "__main__"`.
