@@ -67,3 +67,18 @@ def test_match_estimates_what_exif_lacks(tmp_path):
     assert run("match", *pair, "--model", "auto", "--json").json["kind"] == "Homography"
     assert "--estimate is for" in run("match", *pair, "--estimate", "focal").err
     assert "--all needs" in run("match", *pair, "--model", "auto", "--all").err
+
+
+def test_match_sets_stale_exif_aside(tmp_path):
+    pair = panorama(tmp_path, {images.FOCAL: 50.0, images.DENSITY: 4 * FOCAL / 50, images.DENSITY_UNIT: 4})
+    result = run("match", *pair, "--model", "rotation", "--json").json
+    assert "contradict" in result["notes"][0]
+    assert result["model"]["focal"] == pytest.approx(FOCAL, rel=0.05)
+
+
+def test_match_starts_from_the_one_focal_length_that_exif_has(tmp_path):
+    pair = panorama(tmp_path, {})
+    save(pair[0], np.asarray(Image.open(pair[0])), {images.FOCAL_35: 50})
+    result = run("match", *pair, "--model", "rotation", "--estimate", "shared-focal", "--json").json
+    assert f"only A has a focal length in EXIF ({FOCAL:.0f} pixels)" in result["notes"][0]
+    assert result["model"]["focal"] == pytest.approx(FOCAL, rel=0.05)

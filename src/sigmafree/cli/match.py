@@ -11,6 +11,8 @@ from sigmafree.cli.progress import working
 from sigmafree.extras import require
 
 AUTO = "auto"
+# EXIF is set aside if an estimate differs by the first factor, and its residuals are smaller by the second.
+STALE, WORSE = 1.25, 1.1
 
 
 def _check_outputs(name: str, given: dict[str, Any], first: Any) -> None:
@@ -29,25 +31,53 @@ def _check_outputs(name: str, given: dict[str, Any], first: Any) -> None:
         check_format(given["plot"])
 
 
-def _cameras(name: str, given: dict[str, Any], images: tuple[Any, ...]) -> tuple[list[Any], str | None, list[str]]:
-    """The cameras, what to estimate of them unless the user says, and notes on where they come from."""
+def _contradicted(name: str, cameras: list[Any], guesses: list[Any], matches: tuple[Any, ...]) -> bool:
+    """Whether the matches call for other focal lengths. A program that resizes a photograph may leave stale tags."""
+    import numpy as np
+
+    from sigmafree.api.views import fit_relative_pose, fit_rotation
+
+    x1, x2, quality = matches
+    call: Any = fit_rotation if name == "rotation" else fit_relative_pose
+    alike = name == "rotation" or cameras[0].focal == cameras[1].focal
+    if name == "rotation":  # It has one factor for both, so their ratio must stay.
+        guesses = [camera.zoomed(guesses[0].focal / cameras[0].focal) for camera in cameras]
+    free = call(x1, x2, *guesses, quality=quality, estimate="shared_focal" if alike else "focal")
+    if free.standard_errors is None:
+        return False
+    ratios = free.model.camera1.focal / cameras[0].focal, free.model.camera2.focal / cameras[1].focal
+    if max(abs(np.log(ratios))) < np.log(STALE):
+        return False
+    fixed = call(x1, x2, *cameras, quality=quality)
+    return bool(np.median(fixed.residuals[free.inliers]) > WORSE * np.median(free.residuals[free.inliers]))
+
+
+def _cameras(
+    name: str, given: dict[str, Any], images: tuple[Any, ...], matches: tuple[Any, ...]
+) -> tuple[list[Any], str | None, list[str]]:
+    """From EXIF or guessed; what to estimate of them; and notes on where they come from."""
     from sigmafree.camera import Camera
     from sigmafree.io.images import exif_focal
 
-    if given["camera"] or (name != AUTO and not class_of(name).cameras):
-        return options.cameras_for("relative-pose" if name == AUTO else name, given["camera"]), None, []
-    guesses = [Camera.guess(*image.shape[1::-1]) for image in images]
+    guesses, estimate = [Camera.guess(*image.shape[1::-1]) for image in images], given["estimate"]
     focals = [exif_focal(given[side]) for side in ("first", "second")]
-    cameras = [each.zoomed(focal / each.focal) if focal else each for each, focal in zip(guesses, focals, strict=True)]
-    if all(focals):
-        return cameras, None, [f"focal lengths from EXIF: {focals[0]:.0f} and {focals[1]:.0f} pixels"]
+    zooms = [focal / guess.focal for focal, guess in zip(focals, guesses, strict=True) if focal]
+    cameras = [guesses[k].zoomed(zooms[-k] if zooms else 1.0) for k in (0, 1)]  # One that is known suggests the other.
+    source = "no focal lengths in EXIF"
+    if len(zooms) == 1:
+        source = f"only {'A' if focals[0] else 'B'} has a focal length in EXIF ({focals[0] or focals[1]:.0f} pixels)"
+    elif zooms:
+        source = f"focal lengths from EXIF: {focals[0]:.0f} and {focals[1]:.0f} pixels"
+        if estimate or not _contradicted(name, cameras, guesses, matches):
+            return cameras, estimate, [source + ", as guesses" * bool(estimate)]
+        cameras, source = guesses, f"the matches contradict the {source}"
     if name == AUTO:
-        return [], None, ["no focal lengths in EXIF, so the choice is between a homography and a fundamental matrix"]
+        return [], None, [f"{source}, so the choice is between a homography and a fundamental matrix"]
     # Images of one size most likely come from one camera.
-    if (alike := guesses[0].focal == guesses[1].focal) or name == "rotation":
-        note = "one for both" if alike else "one for both, in proportion to the images' sizes"
-        return guesses, "shared_focal", [f"no focal lengths in EXIF, so they are estimated: {note}"]
-    return cameras, "focal", ["no focal lengths in EXIF, so they are estimated"]
+    alike = guesses[0].focal == guesses[1].focal
+    estimate = estimate or ("shared_focal" if alike or name == "rotation" else "focal")
+    how = ": one for both" + ", in proportion to the images' sizes" * (not alike) if estimate == "shared_focal" else ""
+    return cameras, estimate, [f"{source}, so they are estimated{how}"]
 
 
 def _solve(name: str, arrays: list[Any], every: bool, keywords: dict[str, Any]) -> list[Any]:
@@ -126,10 +156,14 @@ def match(
 
     images = read_image(first), read_image(second)
     _check_outputs(name, given, images[0])
-    cameras, unknown, notes = _cameras(name, given, images)
-    keywords = options.library_options(given | {"estimate": estimate or unknown})
+    keywords, notes = options.library_options(given), list[str]()
+    unknown = not camera and (name == AUTO or class_of(name).cameras)
+    cameras = [] if unknown else options.cameras_for("relative-pose" if name == AUTO else name, camera)
     with working("Matching"):
         x1, x2, quality = match_images(*images)
+        if unknown:
+            cameras, estimate, notes = _cameras(name, given | keywords, images, (x1, x2, quality))
+            keywords |= {"estimate": estimate} if estimate else {}
         fits = _solve(name, [x1, x2, *cameras], every, keywords | {"quality": quality})
         if aligned and not any(fits):
             notes.append(f"{aligned} was not written, as there is no model")
