@@ -97,3 +97,17 @@ def test_triangulation_is_as_good_as_the_optimal_method_and_marks_points_behind(
     ours = np.c_[pose.camera1.project(points), pose.camera2.project(pose.apply(points))]
     assert np.square(ours - np.c_[x1, x2]).sum() < 1.01 * np.square(best - np.c_[x1, x2]).sum()
     assert np.isnan(sf.RelativePose(R, -pose.t, pose.camera1, pose.camera2).triangulate(x1, x2)[0]).all()
+
+
+def test_candidates_compare_at_the_winners_cut(rng):
+    for _ in range(10):
+        fit = sf.fit_two_view(*views(rng, [1, 0, 0.2], False), GUESS, GUESS)
+        assert [bool(each) for each in fit.candidates.values()] == [False, False, True, True]
+        assert max(fit.candidates[kind].n_inliers for kind in ("Rotation", "Homography")) < fit.n_inliers / 2
+        turn = sf.fit_two_view(*views(rng, [0, 0, 0], False), GUESS, GUESS)
+        assert all(abs(each.n_inliers - turn.n_inliers) < 15 for each in turn.candidates.values())
+
+
+def test_unrelated_rays_are_no_rotation():
+    rng = np.random.default_rng(0)
+    assert not any(sf.fit_rotation(*rng.normal(size=(2, 200, 3)), None, None, max_iterations=500) for _ in range(200))

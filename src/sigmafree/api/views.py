@@ -213,8 +213,8 @@ def fit_two_view(
 ) -> Fit[Rotation | Homography | RelativePose | Fundamental]:
     """The simplest of `Rotation`, `Homography`, `RelativePose` and `Fundamental` that explains (N, 2) matched pixels.
 
-    `fit.candidates` has the fit of each kind that was tried, by its name. The two poses need both cameras. With wide
-    lenses or (N, 3) rays, they are the only kinds.
+    `fit.candidates` has the fit of each kind that was tried, by its name, with its inliers at the winner's cut. The two
+    poses need both cameras. With wide lenses or (N, 3) rays, they are the only kinds.
 
     Examples
     --------

@@ -15,6 +15,7 @@ from sigmafree.verdict.evidence import largest_square
 from sigmafree.verdict.flats import flat_rows
 
 FEW_TO_TEST = 16
+BLURRED = 0.25  # Noise, in radii of the data, at which an inlier could be anywhere in the image.
 
 
 class Answer(NamedTuple):
@@ -42,11 +43,22 @@ def _lacks_parallax(data: Data, matrix: Array) -> Verdict:
     return Verdict(Status.DEGENERATE, data.spec.submodel.reason, data.spec.submodel.decode(matrix, data.frame))
 
 
+def _is_blurred(candidate: Candidate) -> bool:
+    """For matches through a camera. A pose that cannot fit them can still beat chance, by calling its misfit noise."""
+    spec, extent = candidate.data.spec, candidate.data.frame.extent
+    if spec.unit is None or spec.coherent is None:
+        return False
+    precision = candidate.rows.precisions[candidate.members].min(initial=1.0)
+    return bool(candidate.noise.sigma**2 > precision * (BLURRED * extent) ** 2)
+
+
 def judge(answer: Answer) -> Verdict:
     """Of a model that beats chance."""
     data = answer.candidate.data
     if answer.flat is not None:
         return Verdict(Status.DEGENERATE, answer.flat)
+    if _is_blurred(answer.candidate):
+        return Verdict(Status.DEGENERATE, f"The best {data.spec.noun} misses some inliers by much of the image.")
     if answer.lacking is not None:
         return _lacks_parallax(data, answer.lacking)
     if answer.tied is not None:

@@ -97,8 +97,21 @@ def _preferred(tasks: Mapping[str, Task], outcomes: Mapping[str, Outcome], gener
     return [general]
 
 
+def _beside(fit: Fit[Any], winner: Fit[Any], rejected: bool) -> Fit[Any]:
+    """With its inliers counted at the winner's cut. At its own noise, a kind that fits badly would hold more rows."""
+    if fit is winner or fit.model is None or winner.model is None:
+        return fit
+    # A transfer error has two components and the noise of both images. Sampson's distance has one, and shares it.
+    cut = winner.threshold * fit._law.dim / winner._law.dim
+    fit = replace(fit, inliers=fit.residuals <= cut, threshold=cut, _exclusive=True)
+    if not rejected:
+        return fit
+    reason = f"A {type(fit.model).__name__} leaves out matches that a {type(winner.model).__name__} explains."
+    return replace(fit, status=Status.NO_MODEL, reason=reason, simpler=None, alternative=None, _uncertainty=None)
+
+
 def fit_simplest(tasks: Mapping[str, Task]) -> Fit[Any]:
-    """From a task for each kind, by its name."""
+    """From a task for each kind, by its name, simplest first."""
     general = "RelativePose" if "RelativePose" in tasks else "Fundamental"
     # Each verdict takes part in the choice, whether or not the caller wants to hear it.
     judged = {kind: task._replace(options=task.options._replace(verdict=True)) for kind, task in tasks.items()}
@@ -109,4 +122,5 @@ def fit_simplest(tasks: Mapping[str, Task]) -> Fit[Any]:
     chosen = next((kind for kind in kinds if fits[kind]), kinds[-1])
     if not tasks[chosen].options.verdict:
         fits = {kind: fit or fit_one(tasks[kind]) for kind, fit in fits.items()}
-    return replace(fits[chosen], candidates=fits)
+    winner, simpler = fits[chosen], list(fits)[: list(fits).index(chosen)] if tasks[chosen].options.verdict else []
+    return replace(winner, candidates={kind: _beside(fit, winner, kind in simpler) for kind, fit in fits.items()})
