@@ -55,22 +55,22 @@ class Valley(NamedTuple):
     def covariance(self, vector: Vector) -> Matrix:
         return rough_covariance(self.geometry, self.rows, vector, LEAST_SQUARES)
 
-    def profile(self, base: Vector) -> tuple[Matrix, Vector]:
-        """The best models at rising values of the first focal length, as far as the rows allow; and their costs."""
-        geometry, first, delta = self.geometry, -self.focals, np.zeros(self.geometry.directions)
-        held, least, at_base = _held(geometry, self.focals), self.cost(base), self.covariance(base)[first]
+    def profile(self, base: Vector, focal: int) -> tuple[Matrix, Vector]:
+        """The best models at rising values of a `focal` entry, -1 or -2, as far as the rows allow; and their costs."""
+        geometry, delta = self.geometry, np.zeros(self.geometry.directions)
+        held, least, at_base = _held(geometry, focal), self.cost(base), self.covariance(base)[focal]
         places = [(base, least)]
         for sign in (-1, 1):
             vector, tangent, gone = base, at_base, 0.0
-            while gone < REACH and tangent[first] > 0:
-                step = min(max(math.sqrt(PLAUSIBLE * tangent[first]), gone), STEP)
-                delta[geometry.free] = tangent * (sign * step / tangent[first])
+            while gone < REACH and tangent[focal] > 0:
+                step = min(max(math.sqrt(PLAUSIBLE * tangent[focal]), gone), STEP)
+                delta[geometry.free] = tangent * (sign * step / tangent[focal])
                 vector = self.best(stepped.run(geometry, vector, delta), held)
                 if (cost := self.cost(vector)) < math.inf:
                     places.insert(len(places) * (sign > 0), (vector, cost))
                 if not cost < least + RULED_OUT:
                     break
-                tangent, gone = self.covariance(vector)[first], gone + step
+                tangent, gone = self.covariance(vector)[focal], gone + step
         return np.array([vector for vector, _ in places]), np.array([cost for _, cost in places])
 
 
@@ -78,10 +78,10 @@ def prior_cost(geometry: Geometry, vectors: Matrix) -> Vector:
     return np.square(vectors[..., vectors.shape[-1] - len(geometry.spreads) :] / geometry.spreads).sum(-1)
 
 
-def _held(geometry: Geometry, focals: int) -> Geometry:
-    """With the first focal length as it is."""
-    spreads = geometry.spreads[1:] if focals > 1 else NO_PRIOR
-    return geometry._replace(free=np.delete(geometry.free, -focals), dof=geometry.dof - 1, spreads=spreads)
+def _held(geometry: Geometry, focal: int) -> Geometry:
+    """With one focal length as it is. Only a direction that comes after it can keep its prior."""
+    spreads = NO_PRIOR if focal == -1 else geometry.spreads[-1:]
+    return geometry._replace(free=np.delete(geometry.free, focal), dof=geometry.dof - 1, spreads=spreads)
 
 
 def _shared(geometry: Geometry) -> Geometry:
@@ -143,11 +143,11 @@ def _facing(task: Task, candidate: Candidate, valley: Valley) -> tuple[Candidate
     """The search forgives much negative parallax, and other focal lengths can mimic the reverse step. So both signs
     of t are weighed all along the valley, by the rows that they put behind a camera."""
     data, base = candidate.data, valley.best(candidate.vector)
-    vectors, costs = valley.profile(base)
-    places = [
-        (vector, cost, data.geometry if vector[-2] == base[-2] else _held(data.geometry, valley.focals))
-        for vector, cost in zip(vectors, costs + prior_cost(valley.geometry, vectors), strict=True)
-    ]
+    places = [(base, valley.cost(base) + float(prior_cost(valley.geometry, base)), data.geometry)]
+    for focal in range(-valley.focals, 0):
+        (vectors, costs), held = valley.profile(base, focal), _held(data.geometry, focal)
+        costs += prior_cost(valley.geometry, vectors)
+        places += [(each, cost, held) for each, cost in zip(vectors, costs, strict=True) if each[focal] != base[focal]]
     if valley.focals > 1:
         places.append((*_alike(valley, base), _shared(data.geometry)))
     strict, ways = _with_slack(data.geometry, FORGIVEN_PARALLAX * data.frame.extent), []
@@ -178,7 +178,7 @@ def with_profile(candidate: Candidate, covariance: Matrix) -> Matrix:
     variances, focals, own = covariance.diagonal().copy(), valley.focals, candidate.vector
     if focals > 1 and own[-2] == own[-1]:
         valley = valley._replace(geometry=_shared(valley.geometry), focals=1)
-    vectors, costs = valley.profile(valley.best(own))
+    vectors, costs = valley.profile(valley.best(own), -valley.focals)
     if len(vectors) < 2 or not costs.max() < math.inf:
         return covariance
     gaps, rises = np.square(vectors - own), np.maximum(costs - costs.min(), PLAUSIBLE)
