@@ -56,6 +56,20 @@ def guessed(p):
     return p
 
 
+def trust(task, estimate, guesses, cases):
+    """Of the fits that are OK with no reason: the first focal length's error, and that over its standard error."""
+    side, errors = "1" * (task == "relative_pose"), []
+    for guess, p in zip(guesses, cases, strict=True):
+        arrays = (guess[name] for name in problems.INPUTS[task])
+        fit = getattr(sf, f"fit_{task}")(*arrays, quality=p.get("quality"), estimate=estimate)
+        if fit and not fit.reason:
+            error = abs(getattr(fit.model, "focal" + side) - p["K" + side][0, 0])
+            errors.append((error / p["K" + side][0, 0], error / fit.standard_errors["focal" + side]))
+    share, scores = np.transpose(errors)
+    cells = f"{np.median(share):.1%} | {np.mean(share > 0.3):.0%} | {np.mean(scores > 3):.0%}"
+    print(f"| {task}, focal lengths that are fixed | {len(share):,} | {cells} |", flush=True)
+
+
 def focal(read):
     pairs = read("relative_pose")
     alike = [p for p in pairs if np.allclose(p["K1"], p["K2"]) and np.array_equal(p["image_size1"], p["image_size2"])]
@@ -68,6 +82,7 @@ def focal(read):
         row(f"{task}, the guess as it is", task, partial(fitted, task), guesses, limit)
         row(f"{task}, {estimate}", task, partial(fitted, task, estimate=estimate), guesses, limit)
         row(f"{task}, the true cameras", task, partial(fitted, task), cases, limit)
+        trust(task, estimate, guesses, cases)
 
 
 def two_view(read):

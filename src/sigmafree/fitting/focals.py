@@ -45,6 +45,7 @@ class Valley(NamedTuple):
     def total(self, values: Vector | Mask) -> float:
         return float(values[: self.rows.length] @ self.rows.weights[: self.rows.length])
 
+    @np.errstate(all="ignore")
     def cost(self, vector: Vector) -> float:
         cost = self.total(squares_of(self.geometry, vector, self.rows.values) * self.rows.precisions) / self.variance
         return cost if cost < math.inf else math.inf
