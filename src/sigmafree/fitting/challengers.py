@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sigmafree.core.interfaces import Scoring
+from sigmafree.core.interfaces import Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
 from sigmafree.core.stopping import draws_needed
@@ -39,7 +39,7 @@ from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance
 from sigmafree.verdict.evidence import are_one_sided, evidence_for_core
-from sigmafree.verdict.field import even_field, proportional_field
+from sigmafree.verdict.field import Field, even_field, proportional_field
 from sigmafree.verdict.noise import MAX_CUT
 from sigmafree.verdict.resolution import is_layer
 
@@ -67,16 +67,34 @@ def widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
             yield polished(task, data, vector, scale, wide=True)
 
 
-def proportional(task: Task, leader: Candidate) -> Iterator[Candidate]:
-    """Noise in proportion to the value, as a calibration has. Over decades, no even noise leads there."""
-    data, vector = leader.data, leader.vector
+def _in_proportion(data: Data, vector: Vector) -> tuple[Field, Rows] | None:
+    """The field of noise in proportion to this model's values, and the rows under it."""
+    field = proportional_field(even_field(data.spec, data.frame, vector), data.rows.values, data.length)
+    return field and (field, data.rows._replace(precisions=field.precisions(data.rows.values)))
+
+
+def proportional(task: Task, leader: Candidate, afresh: bool = False) -> Iterator[Candidate]:
+    """Noise in proportion to the value, as a calibration has. Over decades, no even noise leads there.
+
+    The leader may be right only where the values are small, or only where they are large. So `afresh`, least squares
+    on all the rows gives a second start.
+    """
+    data = leader.data
     if data.spec.response is None or task.problem.noise is not None:
         return
-    if field := proportional_field(even_field(data.spec, data.frame, vector), data.rows.values, data.length):
-        rows = data.rows._replace(precisions=field.precisions(data.rows.values))
-        vector, scale = narrowed(data, rows, vector, 2)
-        if scale < math.inf:
-            yield polished(task, data, vector, scale, field=field)
+    if not (first := _in_proportion(data, leader.vector)):
+        return
+    if afresh:
+        vector = refined(data.geometry, first[1], leader.vector, LEAST_SQUARES, 10)
+        if second := _in_proportion(data, vector):
+            vector = refined(data.geometry, second[1], vector, LEAST_SQUARES, 10)
+            squares = data.squares(vector) @ second[1].precisions[: data.length]
+            scale = math.sqrt(squares / max(data.length - data.geometry.dof, 1))
+            if scale < math.inf and (third := _in_proportion(data, vector)):
+                yield polished(task, data, vector, scale, field=third[0])
+    vector, scale = narrowed(data, first[1], leader.vector, 2)
+    if scale < math.inf:
+        yield polished(task, data, vector, scale, field=(_in_proportion(data, vector) or first)[0])
 
 
 def _found_in(

@@ -10,7 +10,7 @@ from sigmafree.engine.polish import refined
 from sigmafree.fitting.task import Task
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
-from sigmafree.verdict.evidence import evidence_for_core
+from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.resolution import is_layer
 
@@ -97,8 +97,24 @@ def surrounds(wide: Finding, tight: Finding) -> bool:
     return bool(theirs > 4 * mine)
 
 
+def _by_law_of_noise(leader: Finding, challenger: Finding) -> Finding | None:
+    """The likelier, if they are one regression under two laws, of which one is noise in proportion to its value."""
+    first, second = (bool(each.candidate.field and each.candidate.field.is_proportional) for each in (leader, challenger))
+    if first == second or leader.flat or challenger.flat:
+        return None
+    relative, other = (leader, challenger) if first else (challenger, leader)
+    if is_layer(other.candidate):
+        return None
+    evidence = evidence_for_proportion(relative.candidate, other.candidate)
+    if evidence > 0 and relative.candidate.size >= other.candidate.size:  # To drop rows, it must prove itself a core.
+        return relative
+    return other if evidence <= 0 else None
+
+
 def choose(leader: Finding, challenger: Finding) -> Finding:
     """Of two that lie apart, the larger. Of one within the other, the tight one if it is more than luck."""
+    if likelier := _by_law_of_noise(leader, challenger):
+        return likelier
     tight, wide = sorted((leader, challenger), key=lambda finding: finding.candidate.noise.sigma)
     core, band = tight.candidate, wide.candidate
     if not (tight.exists and core.size):

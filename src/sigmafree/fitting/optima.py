@@ -24,6 +24,7 @@ from sigmafree.verdict.noise import RISE
 WEAK = 0.25  # Of the response's extent. With so much noise, the fit may be of nothing.
 ENOUGH = 20  # Rows for each parameter. With fewer, a wrong optimum can leave no pattern.
 SHAPING = 0.2  # If fewer of the inliers shape the curve, as for a narrow peak, a clean sample rarely holds three.
+SMALL = 0.5  # The inliers' mean value, over that of all the rows.
 SOME = 1 / 64  # Of the budget, where the fit is probably right.
 
 
@@ -106,6 +107,12 @@ def has_no_noisier_part(candidate: Candidate) -> bool:
     """Whether its outliers lie anywhere along it, or else in runs to one side. Noise would lie on both."""
     pattern = _pattern_of(candidate.data, candidate.vector, candidate.noise.cut)
     return pattern.sizes < max(RISE * 2 / 3, pattern.everyone * 1.3)
+
+
+def holds_only_small_values(candidate: Candidate) -> bool:
+    """As a curve does that has met noise in proportion to its value. Its own error then puts the rest to one side."""
+    heights = np.abs(candidate.rows.values[-1, : candidate.data.length])
+    return bool(heights @ candidate.inliers * len(heights) < SMALL * heights.sum() * candidate.size)
 
 
 @stage

@@ -8,7 +8,7 @@ from sigmafree.engine.polish import CROWDED
 from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, fills_the_space, surrounds
-from sigmafree.fitting.optima import converged, has_no_noisier_part
+from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
@@ -30,8 +30,9 @@ def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
     best, spec = leader.candidate, leader.candidate.data.spec
     settled = spec.tested_for_significance or (spec.nonlinear and not few and has_no_noisier_part(best))
     if few or not (leader.significant and settled):
-        return chain(widened(task, best), proportional(task, best))
-    uneven = proportional(task, best) if best.noise.tails or best.field else ()
+        return chain(proportional(task, best, True), widened(task, best))
+    afresh = bool(spec.nonlinear) and holds_only_small_values(best)
+    uneven = proportional(task, best, afresh) if afresh or best.noise.tails or best.field else ()
     if spec.second is not None or not _has_company(best):
         return uneven
     # Rows beside a sound structure join it only if together they have an edge.
@@ -96,5 +97,6 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if step := quantisation_step(best):
         leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
     if best.data.spec.nonlinear and task.refines:
-        return converged(leader, lambda vector: polished(task, best.data, vector, best.noise.scale, step=step))
+        field = leader.candidate.field
+        return converged(leader, lambda at: polished(task, best.data, at, best.noise.scale, step=step, field=field))
     return leader

@@ -4,13 +4,18 @@ import math
 
 import numpy as np
 
-from sigmafree.jit.arrays import Indices, Vector
+from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import SLOPES
 from sigmafree.verdict.lopsided import signed_residuals, with_own_axes
 from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
 from sigmafree.verdict.resolution import EXACT, credited, is_exact
+
+# Outliers lie within five e-folds of distance, on either side. Densities here are over a unit Gaussian's peak.
+STRAY_SPAN = 2 * 5 / math.sqrt(2 * math.pi)
+UNUSUAL = 1.0  # Nats against proportional noise, in place of the price of a fitted slope: even noise is commoner.
 
 
 def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
@@ -60,6 +65,19 @@ def are_one_sided(candidate: Candidate, rows: Indices, share: float = 0.95) -> b
     return bool(abs(np.sign(signed_residuals(candidate, rows)).mean()) > 2 * share - 1)
 
 
+def _lie_to_one_side(tight: Candidate, wide: Candidate, left: Indices) -> bool:
+    """A model of one stretch passes to one side of the rest by its own error. That is no sign against them, if the
+    wide one goes through them and fits that stretch as well."""
+    if not are_one_sided(tight, left):
+        return False
+    own = tight.members
+    return are_one_sided(wide, left) or (_log_densities(tight, own) - _log_densities(wide, own)).sum() > SURPRISE
+
+
+def _slopes(candidate: Candidate) -> int:
+    return 0 if candidate.field is None else int(np.count_nonzero(candidate.field.vector[SLOPES:]))
+
+
 def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     """The log Bayes factor of a tight structure among the rows of a wide one, against the wide one alone.
 
@@ -74,17 +92,47 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
     others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
-    if wide.field is not None and are_one_sided(tight, left := rows[~tight.inliers[rows]]):
+    if wide.field is not None and _lie_to_one_side(tight, wide, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
         # If the field's noisiest part is too, they are a run, and their place says which rows they are.
         if are_one_sided(wide, rows[wide.rows.precisions[rows].argsort()[: len(left)]]):
             gain -= weights.sum() * (share * math.log(share) + (1 - share) * math.log1p(-share))
-    slopes = [0 if each.field is None else np.count_nonzero(each.field.vector[SLOPES:]) for each in (tight, wide)]
     return float(
         gain
         + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale)
-        + SURPRISE * (slopes[1] - slopes[0])
+        + SURPRISE * (_slopes(wide) - _slopes(tight))
     )
+
+
+def _on_its_own(candidate: Candidate, rows: Indices, slopes: Matrix) -> float:
+    """The log probability of a regression's rows, with its parameters and its share of outliers integrated out.
+
+    An outlier is as likely in any e-fold of distance, which favours no law of the noise.
+    """
+    own, precisions = candidate.inliers[rows], candidate.rows.precisions[rows]
+    kept, left = np.count_nonzero(own), rows[~own]
+    distances = 0.5 * np.log(np.fmin(candidate.squares[left] / precisions[~own], 1e300))
+    fit = _log_densities(candidate, rows[own]).sum() - distances.sum() - len(left) * math.log(STRAY_SPAN)
+    which = math.lgamma(kept + 1) + math.lgamma(len(left) + 1)
+    information = (slopes * (own * precisions / candidate.noise.scale**2)) @ slopes.T
+    placing = -0.5 * np.linalg.slogdet(information + np.eye(len(slopes)))[1]  # A step of 1 is a parameter's own size.
+    return float(fit + which + placing - SURPRISE * (_slopes(candidate) + bool(candidate.noise.tails)))
+
+
+def evidence_for_proportion(relative: Candidate, other: Candidate) -> float:
+    """The log Bayes factor of noise in proportion to the value, against another law.
+
+    Each is the tighter somewhere, so neither is a core of the other. NaN where the other leaves a run of outliers,
+    which `evidence_for_core` knows better.
+    """
+    rows, geometry = np.flatnonzero(relative.inliers | other.inliers), relative.data.geometry
+    if _lie_to_one_side(other, relative, rows[~other.inliers[rows]]):
+        return math.nan
+    terms = linearised.run(geometry, relative.rows, relative.vector, relative.loss)[0]
+    slopes = terms[1 + geometry.free, 0][:, rows]
+    with np.errstate(all="ignore"):
+        gain = _on_its_own(credited(relative), rows, slopes) - _on_its_own(credited(other), rows, slopes)
+    return gain + SURPRISE - UNUSUAL if math.isfinite(gain) else math.nan
 
 
 def largest_square(candidate: Candidate) -> float:

@@ -46,6 +46,11 @@ class Field(NamedTuple):
     # For a curve: a table's variables, and after them the fitted value, which is not linear in them.
     with_level: Callable[[Matrix], Matrix] | None = None
 
+    @property
+    def is_proportional(self) -> bool:
+        """Whether the noise is about in proportion to a regression's value."""
+        return len(self.places.level) > 0 and abs(self.vector.item(-1) / SQUASH - 1) < 0.25
+
     def located(self, values: Matrix) -> Matrix:
         return values if self.with_level is None else self.with_level(values)
 
