@@ -8,6 +8,7 @@ from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
 from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
@@ -26,6 +27,7 @@ class Finding(NamedTuple):
     candidate: Candidate
     significant: bool
     flat: Flat | None  # Why its inliers do not determine it.
+    rival: Vector | None = None  # Another model that fits about as well, if that is why.
 
     @property
     def exists(self) -> bool:

@@ -25,6 +25,7 @@ WEAK = 0.25  # Of the response's extent. With so much noise, the fit may be of n
 ENOUGH = 20  # Rows for each parameter. With fewer, a wrong optimum can leave no pattern.
 SHAPING = 0.2  # If fewer of the inliers shape the curve, as for a narrow peak, a clean sample rarely holds three.
 SMALL = 0.5  # The inliers' mean value, over that of all the rows.
+NO_ORDERS = np.empty((0, 0), np.int64)
 SOME = 1 / 64  # Of the budget, where the fit is probably right.
 
 
@@ -109,6 +110,14 @@ def has_no_noisier_part(candidate: Candidate) -> bool:
     return pattern.sizes < max(RISE * 2 / 3, pattern.everyone * 1.3)
 
 
+def shaping_count(candidate: Candidate) -> float:
+    """How many of its inliers lie clear of the curve's usual level."""
+    data, cut = candidate.data, candidate.noise.cut
+    assert data.spec.nonlinear is not None
+    fitted = data.spec.nonlinear.predict(candidate.vector, data.rows.values)
+    return _pattern.run(fitted, candidate.rows, NO_ORDERS, cut)[3] * candidate.size
+
+
 def holds_only_small_values(candidate: Candidate) -> bool:
     """As a curve does that has met noise in proportion to its value. Its own error then puts the rest to one side."""
     heights = np.abs(candidate.rows.values[-1, : candidate.data.length])
@@ -141,4 +150,5 @@ def converged(leader: Finding, polish: Callable[[Vector], Candidate]) -> Finding
         if not (before - after).sum(where=best.inliers) > best.noise.sigma**2:
             break
         best = polish(vector)  # The noise was measured about the wrong curve.
-    return Finding(best._replace(vector=vector), leader.significant, Flat(reason, best.inliers) if reason else None)
+    flat = Flat(reason, best.inliers) if reason else None if leader.rival is None else leader.flat
+    return leader._replace(candidate=best._replace(vector=vector), flat=flat)

@@ -1,6 +1,7 @@
 """Choosing among structures. The score rewards tightness, so the search's best must meet its challengers."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain, islice
 
 from sigmafree.core.spec import MIN_WIDTH
@@ -8,6 +9,7 @@ from sigmafree.engine.polish import CROWDED
 from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, fills_the_space, surrounds
+from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.strays import near_its_rows, without_strays
@@ -97,6 +99,8 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if step := quantisation_step(best):
         leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
     if best.data.spec.nonlinear and task.refines:
-        field = leader.candidate.field
-        return converged(leader, lambda at: polished(task, best.data, at, best.noise.scale, step=step, field=field))
+        polish = partial(polished, task, best.data, scale=best.noise.scale, step=step, field=leader.candidate.field)
+        if task.adapts and task.searches and not several:
+            leader = contested(leader, polish, int(task.random[0]))
+        return converged(leader, polish)
     return leader

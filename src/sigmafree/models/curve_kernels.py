@@ -22,6 +22,7 @@ TWINS, SAME_CURVE = (
     16,
     1e-5,
 )  # Starts in a search for the same curve, and the share by which it may differ.
+LOST, TRIES = 1e-6, 5  # Of the function's height: a slope with two digits left. Five tries reach sizes of 1e30.
 DEPENDENT = 1e-14  # Of a slope's square: what the error of a forward difference leaves.
 
 
@@ -64,6 +65,18 @@ def solve(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, m
     for b in range(len(found)):
         copy(found[b], models[b])
     return len(found)
+
+
+@stage
+def through_groups(model: Vector, constants: Vector, rows: Matrix, groups: IndexMatrix) -> Matrix:
+    """Least squares on each group of rows, from the model and from p0 in turn."""
+    found, ones = np.empty((len(groups), len(model))), np.empty(groups.shape[1])
+    for b in range(len(groups)):
+        copy(model if b % 2 else constants[TABLE : TABLE + len(model)], found[b])
+    fill(ones, 1.0)
+    x, y = descent.gathered(rows, len(rows) - 1, groups)
+    descend(_function(constants, len(model)), found, x, y, ones, False, descent.PATIENT, descent.ROUGH)
+    return found
 
 
 @stage
@@ -191,16 +204,33 @@ def converge(given: Vector, constants: Vector, rows: Matrix, weights: Vector, fi
     return model, -1
 
 
+@helper
+def _height_and_slope(terms: Matrix, y: Vector, k: int) -> tuple[float, float]:
+    """The largest of the function's values, and of its slopes by one parameter."""
+    height = slope = 0.0
+    for i in range(len(y)):
+        if abs(terms[0, i]) < math.inf:
+            height, slope = maximum(abs(terms[0, i] + y[i]), height), maximum(abs(terms[k + 1, i]), slope)
+    return height, slope
+
+
 @stage
 def measure(constants: Vector, size: int, rows: Matrix) -> float:
     """Set the parameters' sizes from their slopes at the start. Returns the spread of y."""
     function, n, work = _function(constants, size), rows.shape[1], np.empty(rows.shape[1])
-    terms, y = _values(function, constants[TABLE : TABLE + size], rows, 0, n, True), rows[len(rows) - 1]
+    start = constants[TABLE : TABLE + size]
+    terms, y = _values(function, start, rows, 0, n, True), rows[len(rows) - 1]
     for k in range(size):
-        height = slope = 0.0
-        for i in range(n):
-            if abs(terms[0, i]) < math.inf:
-                height, slope = maximum(abs(terms[0, i] + y[i]), height), maximum(abs(terms[k + 1, i]), slope)
+        height, slope = _height_and_slope(terms, y, k)
+        # A start of 0 gives no size, and a nudge of the wrong size is lost in the function's rounding.
+        if not constants[TABLE + k] and slope < LOST * height:
+            for _ in range(TRIES):
+                function.sizes[k] /= LOST
+                height, slope = _height_and_slope(_values(function, start, rows, 0, n, True), y, k)
+                if slope > LOST * height:
+                    break
+            else:
+                function.sizes[k], slope = 1.0, 0.0
         # A parameter that hardly matters at the start may matter elsewhere.
         ratio = height / slope if height and slope else 1.0
         function.sizes[k] *= minimum(ratio, 1e3) if constants[TABLE + k] else ratio
