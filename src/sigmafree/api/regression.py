@@ -71,4 +71,6 @@ def fit_curve(
     >>> sf.fit_curve(lambda t, a, tau: a * np.exp(-t / tau), t, y, [2, 1]).model.params.round(6)
     array([3., 2.])
     """
+    if "sigma" in options or "absolute_sigma" in options:
+        raise TypeError("fit_curve() takes error bars as noise=, not sigma=; only their ratios count")
     return fit_by_name("fit_curve", Curve, (x, y), {**options, "f": f, "p0": p0, "bounds": bounds})

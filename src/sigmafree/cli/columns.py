@@ -13,6 +13,7 @@ from sigmafree.io.table import Table
 from sigmafree.models.base import FLAT_HEADERS, SOLID_HEADERS
 from sigmafree.models.linear import MAX_FEATURES
 
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 SIDES = {2: Kind(((2,),), ("u v", *FLAT_HEADERS)), 3: Kind(((3,),), SOLID_HEADERS)}
 
 
@@ -26,6 +27,7 @@ class Asked(NamedTuple):
     normals: Sequence[str] = ()
     features: Sequence[str] = ()
     categories: Sequence[str] = ()
+    intercept: bool = True
 
 
 class Data(NamedTuple):
@@ -127,8 +129,17 @@ def _free(table: Table, asked: Asked) -> list[int]:
     return [column for column in table.numeric if column not in taken]
 
 
-def _indicators(table: Table, column: int, words: list[str] | None) -> tuple[Any, list[str], str]:
-    """A column of 0 and 1 for each category but the first, their names, and a note."""
+def _refuse_dates(table: Table, columns: list[int]) -> None:
+    for column in columns:
+        if ISO_DATE.match(next((word for word in table.words(column) or () if not is_missing(word)), "")):
+            raise ValueError(
+                f"{table.source}: column {table.names[column]} holds dates; "
+                "give them as numbers, such as the days since the first"
+            )
+
+
+def _indicators(table: Table, column: int, words: list[str] | None, first: int) -> tuple[Any, list[str], list[str]]:
+    """A column of 0 and 1 for each category from the `first` on, their names, and notes."""
     title = table.names[column]
     if words is None:
         words = [f"{code:.15g}" for code in table.numbers([column])[:, 0].tolist()]
@@ -136,26 +147,27 @@ def _indicators(table: Table, column: int, words: list[str] | None) -> tuple[Any
         {word for word in words if not is_missing(word)}, key=lambda word: (len(word) * word.isdigit(), word)
     )
     if not 1 < len(levels) <= min(MAX_FEATURES, table.length // 2):
+        _refuse_dates(table, [column])
         raise ValueError(
             f"{table.source}: column {title} has {len(levels):,} values in {table.length:,} rows, and so no categories"
         )
     numbers = {level: float(k) for k, level in enumerate(levels)}
     codes = np.array([numbers.get(word, np.nan) for word in words])[:, None]
-    names = [f"{title}={level}" for level in levels[1:]]
-    return (
-        (codes == np.arange(1, len(levels))) + 0 * codes,
-        names,
-        f"the categories of {title} are set against {levels[0]}",
-    )
+    names = [f"{title}={level}" for level in levels[first:]]
+    notes = [f"the categories of {title} are set against {levels[0]}"] * first
+    if blanks := sorted(set(words) - {*levels, "", "nan"}):
+        notes.append(f"in {title}, {' and '.join(blanks)} stands for a missing value; if it is a category, rename it")
+    return (codes == np.arange(first, len(levels))) + 0 * codes, names, notes
 
 
 def _with_categories(table: Table, columns: list[int], asked: Asked) -> tuple[Any, list[str], list[str]]:
     """The values of a regression's columns, the response last; their names; and notes."""
     blocks, names, notes, coded = [], [], [], table.select(asked.categories)
+    first = int(asked.intercept)  # With no intercept, the first such column has a level for every category.
     for column in columns:
         if column != columns[-1] and ((words := table.words(column)) is not None or column in coded):
-            block, own, note = _indicators(table, column, words)
-            notes.append(note)
+            block, own, more = _indicators(table, column, words, first)
+            notes, first = notes + more, 1
         else:
             block, own = table.numbers([column]), [table.names[column]]
         blocks.append(block)
@@ -173,6 +185,7 @@ def _gather(parts: list[tuple[Table, list[int]]], widths: Sequence[int], asked: 
     elif parts[1:]:
         values = np.hstack([table.numbers(columns) for table, columns in parts])
     else:
+        _refuse_dates(first, parts[0][1])
         values = first.numbers(parts[0][1])
     arrays = [values[:, start:stop] for start, stop in pairwise(accumulate(widths, initial=0))]
     if asked.normals:

@@ -63,5 +63,7 @@ class Equation:
             raise ValueError(
                 f"{min(unknown)} is no parameter of the formula; those are {', '.join(formula.parameters)}"
             )
+        if (response := data.names[-1]) in formula.parameters and response not in self.start:
+            raise ValueError(f"{response} is the response, so it cannot stand on the right of the formula too")
         ranges = [self.bounds.get(name, (-math.inf, math.inf)) for name in formula.parameters]
         return {"f": formula, "p0": self.start, "bounds": tuple(zip(*ranges, strict=True)) if self.bounds else None}

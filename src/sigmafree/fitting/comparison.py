@@ -101,7 +101,9 @@ def surrounds(wide: Finding, tight: Finding) -> bool:
 
 def _by_law_of_noise(leader: Finding, challenger: Finding) -> Finding | None:
     """The likelier, if they are one regression under two laws, of which one is noise in proportion to its value."""
-    first, second = (bool(each.candidate.field and each.candidate.field.is_proportional) for each in (leader, challenger))
+    first, second = (
+        bool(each.candidate.field and each.candidate.field.is_proportional) for each in (leader, challenger)
+    )
     if first == second or leader.flat or challenger.flat:
         return None
     relative, other = (leader, challenger) if first else (challenger, leader)

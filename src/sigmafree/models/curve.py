@@ -135,6 +135,13 @@ def _beside_the_start(table: Matrix) -> Vector:
     return table[START] + 1e-3 * room.clip(-table[SIZES], table[SIZES])
 
 
+def _rows_in(x: Any) -> tuple[int, ...]:
+    """The shape of the values at x, for a function that gives one for all."""
+    if isinstance(x, Mapping):
+        return np.shape(next(iter(x.values()), 0.0))
+    return (len(x),) if hasattr(x, "columns") else np.shape(x)[-1:] if isinstance(x, np.ndarray) else ()
+
+
 @dataclass(frozen=True, eq=False)
 class Curve(Model):
     """y = function(x, *params). The residual is in y."""
@@ -218,7 +225,8 @@ class Curve(Model):
     def _at(self, x: Any, params: Array) -> Array:
         if self.function is None:
             raise ValueError("the function was not stored with this curve; give it as Fit.from_json(text, function=f)")
-        return np.asarray(evaluate(self.function, as_argument(x), params), float)
+        values = np.asarray(evaluate(self.function, given := as_argument(x), params), float)
+        return values if values.ndim else np.full(_rows_in(given), values)
 
     def predict(self, x: Any) -> Array:
         """`x` is laid out as in the fit."""
@@ -241,7 +249,7 @@ class Curve(Model):
         return np.ma.masked_invalid(sides).mean(0).filled(math.nan).T
 
     def features(self, x: Any, length: int) -> Array:
-        return columns_of(x, length)
+        return columns_of(self.function.arranged(x) if isinstance(self.function, Formula) else x, length)
 
     def labels(self, features: Sequence[str]) -> list[str]:
         return list(self.names) or [f"p{k}" for k in range(len(self.params))]

@@ -3,10 +3,12 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from sigmafree.models.linear import by_name
 
 MAX_LENGTH, MAX_DEPTH = 2000, 100
 OPERATORS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide, ast.Pow: np.power}
@@ -108,8 +110,16 @@ class Formula:
         terms = [self._term(operand, depth + 1) for operand in operands]
         return lambda x, parameters: function(*[term(x, parameters) for term in terms])
 
+    def arranged(self, x: Any) -> Any:
+        """Labelled variables, laid out as those of the fit."""
+        if not (hasattr(x, "columns") or isinstance(x, Mapping)):
+            return x
+        labels = [str(label) for label in (x.columns if hasattr(x, "columns") else x)]
+        columns = np.asarray(by_name(x, labels if len(labels) == 1 == len(self.variables) else self.variables, "x"))
+        return columns[:, 0] if self.axis is None else columns if self.axis else columns.T
+
     def __call__(self, x: Any, *parameters: Any) -> Any:
-        x = np.asarray(x[self.variables] if hasattr(x, "columns") and len(self.variables) > 1 else x, float)
+        x = np.asarray(self.arranged(x), float)
         lone = self.axis is None or (x.ndim < 2 and len(self.variables) == 1)
         return self._root(x[None] if lone else np.moveaxis(x, -self.axis, 0), parameters)  # type: ignore[operator]
 

@@ -1,7 +1,7 @@
 """The quickest way to call a user's f(x, *parameters) that gives the same values as SciPy's way."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -46,7 +46,7 @@ def _is_array(x: Any) -> bool:
 def variables_of(x: Any, length: int) -> Variables:
     given = as_argument(x)
     with suppress(ValueError):
-        array = as_real(given, "x").astype(float, copy=False)
+        array = as_real(list(given.values()) if isinstance(given, Mapping) else given, "x").astype(float, copy=False)
         if array.shape == (length,):
             return Variables(given, array[:, None], None)
         if array.ndim == 2 and array.size and length in array.shape:

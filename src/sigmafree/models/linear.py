@@ -1,10 +1,10 @@
 """Linear regression. The rows are the features, then y; the vector is the coefficients, then the intercept."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,13 +71,28 @@ def default_names(count: int) -> tuple[str, ...]:
 
 
 def names_of(X: Any, y: Any) -> tuple[str, ...]:
-    """Of the features and then the response, if the features have any: as a DataFrame or a Series has."""
+    """Of the features and then the response, if the features have any: as a DataFrame, a Series or a dict has."""
 
     def of(array: Any) -> list[Any]:
+        if isinstance(array, Mapping):
+            return list(array)
         name = getattr(array, "name", None)
         return list(array.columns) if hasattr(array, "columns") else [] if name is None else [name]
 
     return tuple(map(str, [*features, *(of(y) or ["y"])[:1]])) if (features := of(X)) else ()
+
+
+def by_name(X: Any, names: Sequence[str], argument: str) -> Any:
+    """If X has labels, as a DataFrame or a dict has: a column for each name, in their order. Otherwise X."""
+    if not (names and (hasattr(X, "columns") or isinstance(X, Mapping))):
+        return X
+    labels = list(X.columns if hasattr(X, "columns") else X)
+    found = list(map(str, labels))
+    if missing := [name for name in names if name not in found]:
+        raise ValueError(f"{argument} has no column {missing[0]}; the fit was of {', '.join(names)}")
+    if found == list(names) and hasattr(X, "columns"):
+        return X
+    return np.column_stack([as_real(X[labels[found.index(name)]], argument) for name in names])
 
 
 def first_dependent(columns: Array, intercept: bool) -> int | None:
@@ -127,6 +142,7 @@ class Linear(Model):
 
     coef: Array
     intercept: float
+    names: tuple[str, ...] = field(default=(), repr=False)  # Of the features, if they had any.
     inputs = Input("X", None, "features"), Input("y", (1,), "response")
     keywords = ("intercept",)
     parameters = ("coef", "intercept")
@@ -145,10 +161,20 @@ class Linear(Model):
         if not (names := names_of(*arguments)):
             return problem
         undetermined = partial(_dependence, names, keywords.get("intercept", True))
-        return problem._replace(spec=problem.spec._replace(names=names, undetermined=undetermined))
+        spec = problem.spec._replace(
+            names=names,
+            undetermined=undetermined,
+            decode=lambda vector, frame: replace(_decode(vector, frame), names=names[:-1]),
+        )
+        return problem._replace(spec=spec)
+
+    def residuals(self, *arrays: Any) -> Array:
+        return super().residuals(*(by_name(X, self.names, "X") for X in arrays[:1]), *arrays[1:])
 
     def features(self, X: ArrayLike, length: int = 0) -> Array:
-        rows = as_real(X, "X")
+        if len(self.names) > 1 and hasattr(X, "to_dict") and np.ndim(X) == 1 and self.names[0] in map(str, X.index):  # type: ignore[union-attr]
+            X = X.to_dict()  # One row of a DataFrame.
+        rows = as_real(by_name(X, self.names, "X"), "X")
         return as_rows(
             rows.reshape(1, -1) if rows.ndim < 2 and rows.size == len(self.coef) else rows, "X", (len(self.coef),)
         )
@@ -163,3 +189,14 @@ class Linear(Model):
     def labels(self, features: Sequence[str]) -> list[str]:
         """Of the parameters, given the features' names if they have any."""
         return [*(features or default_names(len(self.coef))), "intercept"]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_dict().items() if name != "names" or value}
+
+    @classmethod
+    def field_names(cls, required: bool = False) -> list[str]:
+        return ["coef", "intercept"]
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        return replace(super().from_dict(values), names=tuple(values.get("names", ())))

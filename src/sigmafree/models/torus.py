@@ -94,6 +94,21 @@ def _with_straight_profile(vector: Vector, columns: Array) -> Vector:
     return np.r_[vector[:3] + middle * vector[3:6], direction, distances.mean(), abs(angle)]
 
 
+def _cone_of_quadric(vector: Vector, columns: Array) -> Vector:
+    """About the axis of the quadric through these rows. A thick torus that wraps part of a cone has another axis."""
+    middle = columns[:3].mean(1)
+    points, (i, j) = np.r_[columns[:3] - middle[:, None], np.ones((1, columns.shape[1]))], np.triu_indices(4)
+    terms, weights, quadric = points[i] * points[j], np.ones(points.shape[1]), np.zeros((4, 4))
+    for _ in range(4):  # The torus's noise holds outliers.
+        quadric[i, j] = np.linalg.eigh(terms * weights @ terms.T)[1][:, 0]
+        squares = np.square(quadric[i, j] @ terms)
+        weights = 1 / (1 + squares / (4 * np.median(squares) + 1e-300))
+    quadric += quadric.T
+    strengths, axes = np.linalg.eigh(quadric[:3, :3])
+    apex = middle - np.linalg.lstsq(quadric[:3, :3], quadric[:3, 3])[0]
+    return _with_straight_profile(np.r_[apex, axes[:, 0 if strengths[1] > 0 else 2]], columns)
+
+
 SPEC, WITH_NORMALS = revolved_specs(
     "torus",
     Kernels(Solver(torus_through, 7, batch=BATCH, reliability=0.5), squared_residuals, jacobian, retract, 8, 1, 7),
@@ -109,6 +124,7 @@ SPEC, WITH_NORMALS = revolved_specs(
         Limit(cylinder.SPEC, _straightened),
         Limit(cylinder.SPEC, lambda vector, columns: _with_straight_profile(vector, columns)[:7]),
         Limit(cone.SPEC, _with_straight_profile),
+        Limit(cone.SPEC, _cone_of_quadric),
     ],
 )
 

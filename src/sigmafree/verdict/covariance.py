@@ -59,6 +59,8 @@ class Uncertainty:
             self._matrix, self._candidate = _covariance(candidate), None
             if self._held and self._matrix is not None:
                 unknown = _held_by(candidate, self._held)
+                if candidate.data.spec.nonlinear:
+                    self._matrix = _given(self._matrix, unknown)
                 self._matrix[unknown], self._matrix[:, unknown] = np.nan, np.nan
         return self._matrix
 
@@ -66,9 +68,19 @@ class Uncertainty:
         return {"_matrix": self.matrix()}
 
 
+def _given(matrix: Matrix, fixed: Array) -> Matrix:
+    """The covariance of the other parameters while these stay as they are."""
+    for k in np.flatnonzero(fixed):
+        if matrix[k, k] > 0:
+            matrix = matrix - np.outer(matrix[k] / matrix[k, k], matrix[k])
+    return matrix
+
+
 def _held_by(candidate: Candidate, constraints: tuple[str, ...]) -> Array:
     """Which of the public parameters the constraints of these names bound."""
     model = candidate.data.spec.decode(candidate.vector, candidate.data.frame)
+    if candidate.data.spec.nonlinear:  # A curve's bounds go by its parameters' names.
+        return np.isin(model.names, constraints)
     fields = {name for constraint in constraints for name in BOUNDED[constraint]}
     return np.concatenate(
         [np.full(np.size(value), name in fields) for name, value in model.offsets_from(model).items()]
@@ -141,8 +153,8 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     whiten = (directions / np.sqrt(np.maximum(strengths, 1e-16)))[:, -geometry.dof :]
     J, guesses = np.tensordot(whiten.T, J, 1), whiten.T * (np.sqrt(firmness) / scale)
     factors = robust * priors / np.sqrt(counts)
-    leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, MAX_LEVERAGE)
-    pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - leverage))
+    leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, 1.0)
+    pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - np.minimum(leverage, MAX_LEVERAGE)))
     place = slice(*data.spec.place_columns)
     shared = _shared_errors(
         pulls,
@@ -150,16 +162,13 @@ def _covariance(candidate: Candidate) -> Matrix | None:
         geometry.dim,
         SHARED - math.log10(data.share),
     )
-    # A few rows measure each direction's pull badly, so they lean on the variance that all directions share.
-    variance = (
-        np.square(residuals * robust).sum(0)
-        @ counts
-        / (np.square(robust) @ counts * geometry.dim)
-        * counts.sum()
-        * geometry.dim
-        / freedom
-    )
-    pooled = variance * np.tensordot(J * np.square(factors), J, ((1, 2), (1, 2)))
+    # A few rows measure each direction's pull badly, so they lean on the variance that all rows share, in each component.
+    variances = np.square(residuals * robust) @ counts / (np.square(robust) @ counts)
+    spreads_of_rows = np.outer(variances * (counts.sum() * geometry.dim / freedom), np.square(factors))
+    pooled = np.tensordot(J * spreads_of_rows, J, ((1, 2), (1, 2)))
+    # A row that the model must pass through, as a category's only one, shows nothing of its own noise.
+    blind = np.maximum(leverage - MAX_LEVERAGE, 0.0) / (1 - MAX_LEVERAGE)
+    own = pulls @ pulls.T + np.tensordot(J * (spreads_of_rows * blind), J, ((1, 2), (1, 2)))
     trust = freedom / (freedom + POOLED * geometry.dof)
     # The loss bends only along each residual. Averaged over directions that is steadier, but wrong for lopsided noise.
     along = np.einsum("acn,cn->an", J, residuals) / np.sqrt(np.square(residuals).sum(0) + 1e-300)
@@ -169,5 +178,8 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     )
     bread = (slopes / scale) @ whiten @ (directions / np.maximum(strengths, MIN_CURVATURE)) @ directions.T
     # The rows beyond the working set shrink only the errors that no neighbours share.
-    independent = trust * pulls @ pulls.T + (1 - trust) * pooled
+    independent = trust * own + (1 - trust) * pooled
+    if data.spec.replicated:  # A response's noise is often uneven, in rows too few to prove it. So any excess counts.
+        excess, axes = np.linalg.eigh(own - pooled)
+        independent += (1 - trust) * (axes * np.maximum(excess, 0.0)) @ axes.T
     return bread @ (independent * data.share + shared + guesses * (firmness * spreads**2) @ guesses.T) @ bread.T

@@ -34,8 +34,10 @@ def interval(
     """By the delta method. A new row adds its own noise, with the tails that the inliers showed."""
     if kind not in ("confidence", "prediction"):
         raise ValueError(f"kind must be 'confidence' or 'prediction', not {kind!r}")
-    fitted, slopes = model.predict(x), model.slopes(x, np.sqrt(np.abs(covariance.diagonal())))
-    used = slopes.any(0)  # The variance of a parameter that plays no part may have overflowed.
+    errors = np.sqrt(np.abs(covariance.diagonal()))
+    held = np.isnan(errors) & ~np.isnan(errors).all()  # By a bound.
+    fitted, slopes = model.predict(x), model.slopes(x, np.where(held, 0.0, errors))
+    used = slopes.any(0) & ~held  # The variance of a parameter that plays no part may have overflowed.
     slopes, covariance = slopes[:, used], covariance[np.ix_(used, used)]
     half = quantile(level, freedom) * np.sqrt(np.abs((slopes @ covariance * slopes).sum(1)))
     if kind == "prediction":
