@@ -63,3 +63,12 @@ def test_mistakes_are_explained(arguments, message):
     outcome = run("fit", arguments[0], "a.csv", *arguments[1:])
     assert outcome.code == 2
     assert message in outcome.err
+
+
+def test_words_that_mislead_are_explained(rng):
+    frame = pd.read_csv("a.csv").assign(day=pd.date_range("2020", periods=120))
+    frame.replace("Bern", "NA").to_csv("b.csv", index=False)
+    assert "NA stands for a missing value" in run("fit", "linear", "b.csv", "-c", "t,city,price").out
+    assert "days since" in run("fit", "linear", "b.csv", "-c", "day,price").err
+    assert "days since" in run("fit", "polynomial", "b.csv", "-c", "day,price", "--degree", "2").err
+    assert "is the response" in run("fit", "curve", "b.csv", "--formula", "price = a * t + price").err

@@ -254,3 +254,76 @@ def test_a_test_of_the_callers_holds_to_the_end(rng):
 def test_a_compiled_function_may_divide_by_a_dose_of_zero(rng):
     y = rng.normal(5 * T / (2 + T), 0.02)
     assert sf.fit_curve(njit(lambda x, v, k: v / (1 + k / x)), T, y).model.params == pytest.approx([5, 2], rel=0.03)
+
+
+@pytest.mark.parametrize(("rows", "top"), [(15, 1e2), (50, 1e4)])
+def test_clean_rows_with_noise_in_proportion_are_kept(rng, rows, top):
+    x, kept = np.geomspace(1, top, rows), []
+    for y in 2 * x**1.5 * rng.normal(1, 0.03, (30, rows)):
+        fits = sf.fit_curve(lambda x, a, k: a * x**k, x, y, (3, 1.2)), sf.fit_linear(x**1.5, y)
+        kept += [fit.inliers.mean() for fit in fits]
+    assert np.mean(np.less(kept, 0.8)) < 0.05
+
+
+def test_a_peak_of_few_rows_is_right_or_refused(rng):
+    peak, x, truth, outcomes = curves.CURVES["Gaussian peak"].f, np.linspace(0, 10, 100), (5, 4, 0.15, 1), []
+    for _ in range(30):
+        wrong = rng.random(100) < 0.25
+        y = np.where(wrong, rng.uniform(-0.5, 7.5, 100), rng.normal(peak(x, *truth), 0.1))
+        fit = sf.fit_curve(peak, x, y, (4, 4.1, 0.2, 1.5))
+        outcomes.append((bool(fit), bool(fit) and np.abs(fit.model.predict(x) - peak(x, *truth)).max() > 1))
+    accepted, wrong = np.sum(outcomes, 0)
+    assert accepted >= 15
+    assert wrong <= 2
+
+
+def test_a_peak_is_not_drawn_through_a_run_of_outliers(rng):
+    peak, x, truth, wrong = curves.CURVES["Lorentzian peak"].f, np.linspace(0, 100, 160), (900, 50, 7, 100), 0
+    for _ in range(30):
+        y = rng.normal(peak(x, *truth), 12) - 900 * rng.uniform(0.2, 1, 160) * ((x > 45) & (x < 75))
+        fit = sf.fit_curve(peak, x, y, (700, 45, 9, 120))
+        wrong += bool(fit) and abs(fit.model.params[1] - 50) > 1.5
+    assert wrong <= 2
+
+
+def test_a_parameter_on_its_bound_is_no_measurement(rng):
+    y = rng.normal(decay(T, 3, 1.5, 0.57), 0.05)
+    fit, fixed = (
+        sf.fit_curve(decay, T, y, (2, 2, 1), ([0, 0, 0.65], np.inf)),
+        sf.fit_curve(lambda t, a, tau: decay(t, a, tau, 0.65), T, y, (2, 2)),
+    )
+    assert fit
+    assert "bounds of c" in fit.reason
+    np.testing.assert_allclose(fit.standard_errors["params"], [*fixed.standard_errors["params"], np.nan], rtol=0.4)
+    assert np.isfinite(fit.interval(T)).all()
+    assert not sf.fit_curve(decay, T, y, (2, 2, 1), (0, np.inf)).reason
+
+
+def test_an_offset_may_start_at_zero_in_any_units(rng):
+    fit = sf.fit_curve(decay, T, 1e12 * rng.normal(decay(T, 5, 1.5, 0.5), 0.02), (3e12, 1, 0))
+    assert fit
+    np.testing.assert_allclose(fit.model.params, (5e12, 1.5, 5e11), rtol=0.05)
+
+
+def test_a_constant_has_a_value_at_each_x(rng):
+    fit = sf.fit_curve(lambda t, a: a, T, rng.normal(3, 1, 80))
+    assert np.shape(fit.interval(T[:3], "prediction")) == (2, 3)
+    assert fit.plot(figure=Figure()).axes[0].lines
+
+
+def test_labelled_columns_go_by_name(rng):
+    frame = pd.DataFrame(rng.random((50, 2)), columns=["u", "v"])
+    y, turned = rng.normal(10 * frame.u - frame.v, 0.01), frame[["v", "u"]]
+    linear = sf.fit_linear(frame, y)
+    for fit in (linear, sf.Fit.from_json(linear.to_json()), sf.fit_curve("a * u + b * v", dict(frame), y)):
+        for x in (turned, dict(turned)):
+            np.testing.assert_allclose(fit.interval(x, "prediction"), fit.interval(frame, "prediction"))
+            assert fit.model.residuals(x, y).max() < 0.05
+        with pytest.raises(ValueError, match="no column v"):
+            fit.model.predict(frame.rename(columns={"v": "w"}))
+    assert linear.model.predict(turned.iloc[0]) == pytest.approx(y[0], abs=0.05)
+
+
+def test_scipys_sigma_points_to_noise():
+    with pytest.raises(TypeError, match="noise="):
+        sf.fit_curve(decay, T, T, sigma=T)

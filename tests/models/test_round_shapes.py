@@ -79,3 +79,11 @@ def test_several_are_found(rng, name):
     first, second = (scene(name, rng, rows, 20).arrays[0] for rows in (300, 200))
     fits = sf.find_all(getattr(sf, name.title()), np.r_[first, second + 1])
     assert [fit.n_inliers for fit in fits] == pytest.approx([300, 200], abs=8)
+
+
+def test_part_of_a_cone_among_outliers_is_no_torus(rng):
+    for angle in np.linspace(0.2, 1.2, 12):
+        turn, slant = rng.uniform(0, 2.6, 320), np.sqrt(rng.uniform(0.16, 1, (320, 1)))
+        cone = slant * np.c_[np.sin(angle) * np.c_[np.cos(turn), np.sin(turn)], np.full(320, np.cos(angle))]
+        outliers = rng.uniform(cone.min(0) - 0.2, cone.max(0) + 0.2, (80, 3))
+        assert not sf.fit_torus(np.r_[rng.normal(cone, 0.005), outliers])

@@ -70,3 +70,8 @@ def test_every_model_has_a_summary(rng, name):
     fit = scene(name, rng).fit()
     assert f"{fit.n_inliers} inliers of 200 rows" in fit.summary()
     assert "NO_MODEL" in scene(name, rng, 1, 0).fit().summary()
+
+
+def test_a_category_of_one_row_has_the_noise_of_the_others(rng):
+    X = np.c_[rng.uniform(0, 5, 200), np.arange(200) < 1]
+    assert sf.fit_linear(X, rng.normal(X @ [1, 2], 0.1)).standard_errors["coef"][1] == pytest.approx(0.1, rel=0.2)

@@ -162,7 +162,7 @@ def _covariance(candidate: Candidate) -> Matrix | None:
         geometry.dim,
         SHARED - math.log10(data.share),
     )
-    # A few rows measure each direction's pull badly, so they lean on the variance that all rows share, in each component.
+    # A few rows measure each direction's pull badly, so they lean on each component's pooled variance.
     variances = np.square(residuals * robust) @ counts / (np.square(robust) @ counts)
     spreads_of_rows = np.outer(variances * (counts.sum() * geometry.dim / freedom), np.square(factors))
     pooled = np.tensordot(J * spreads_of_rows, J, ((1, 2), (1, 2)))
