@@ -27,7 +27,7 @@ class Asked(NamedTuple):
     normals: Sequence[str] = ()
     features: Sequence[str] = ()
     categories: Sequence[str] = ()
-    intercept: bool = True
+    intercept: Any = None  # The option, if it is given.
 
 
 class Data(NamedTuple):
@@ -162,8 +162,11 @@ def _indicators(table: Table, column: int, words: list[str] | None, first: int) 
 
 def _with_categories(table: Table, columns: list[int], asked: Asked) -> tuple[Any, list[str], list[str]]:
     """The values of a regression's columns, the response last; their names; and notes."""
-    blocks, names, notes, coded = [], [], [], table.select(asked.categories)
-    first = int(asked.intercept)  # With no intercept, the first such column has a level for every category.
+    blocks, names, coded = [], [], table.select(asked.categories)
+    notes: list[str] = []
+    first = int(
+        asked.intercept is not False
+    )  # With no intercept, the first such column has a level for every category.
     for column in columns:
         if column != columns[-1] and ((words := table.words(column)) is not None or column in coded):
             block, own, more = _indicators(table, column, words, first)

@@ -171,8 +171,8 @@ class Linear(Model):
     def residuals(self, *arrays: Any) -> Array:
         return super().residuals(*(by_name(X, self.names, "X") for X in arrays[:1]), *arrays[1:])
 
-    def features(self, X: ArrayLike, length: int = 0) -> Array:
-        if len(self.names) > 1 and hasattr(X, "to_dict") and np.ndim(X) == 1 and self.names[0] in map(str, X.index):  # type: ignore[union-attr]
+    def features(self, X: Any, length: int = 0) -> Array:
+        if len(self.names) > 1 and hasattr(X, "to_dict") and np.ndim(X) == 1 and self.names[0] in map(str, X.index):
             X = X.to_dict()  # One row of a DataFrame.
         rows = as_real(by_name(X, self.names, "X"), "X")
         return as_rows(

@@ -126,12 +126,15 @@ def evidence_for_proportion(relative: Candidate, other: Candidate) -> float:
     which `evidence_for_core` knows better.
     """
     rows, geometry = np.flatnonzero(relative.inliers | other.inliers), relative.data.geometry
-    if _lie_to_one_side(other, relative, rows[~other.inliers[rows]]):
+    left = rows[~other.inliers[rows]]
+    one_sided = _lie_to_one_side(other, relative, left)
+    if one_sided and are_one_sided(relative, left):
         return math.nan
     terms = linearised.run(geometry, relative.rows, relative.vector, relative.loss)[0]
     slopes = terms[1 + geometry.free, 0][:, rows]
     with np.errstate(all="ignore"):
         gain = _on_its_own(credited(relative), rows, slopes) - _on_its_own(credited(other), rows, slopes)
+    gain -= one_sided * len(left) * math.log(2)
     return gain + SURPRISE - UNUSUAL if math.isfinite(gain) else math.nan
 
 
