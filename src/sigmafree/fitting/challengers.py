@@ -134,6 +134,8 @@ def inside(task: Task, slab: Finding) -> Finding:
     if not (found := _found_in(task, part, fixed_scoring(reach / 4, reach, dim), draws, least, most)):
         return slab
     core = polished(task, data, *found)
+    if wide.field and data.spec.response is not None:  # A run of outliers passes for its noisier part.
+        sigma *= math.sqrt(np.mean(1 / wide.rows.precisions[wide.members]))
     if TIGHTER * core.noise.sigma > sigma and not slab.significant:
         # In dense clutter the noise grows back to the slab's. Clutter lies on both sides, and skewed noise on one.
         held = polished(task, data, *found, growth=1.0)

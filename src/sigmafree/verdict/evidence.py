@@ -92,7 +92,7 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
     others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
-    if wide.field is not None and _lie_to_one_side(tight, wide, left := rows[~tight.inliers[rows]]):
+    if wide.field is not None and are_one_sided(tight, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
         # If the field's noisiest part is too, they are a run, and their place says which rows they are.
         if are_one_sided(wide, rows[wide.rows.precisions[rows].argsort()[: len(left)]]):
