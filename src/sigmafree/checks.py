@@ -26,7 +26,8 @@ def as_real(values: Any, name: str) -> Array:
     except (TypeError, ValueError, OverflowError) as cause:
         raise ValueError(f"{name} must be an array of real numbers: {cause}") from cause
     if array.dtype.kind not in "fiub":
-        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+        cure = '; give times as numbers, such as (t - t[0]) / np.timedelta64(1, "D")' * (array.dtype.kind in "MmU")
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}{cure}")
     return array
 
 

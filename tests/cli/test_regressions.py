@@ -40,7 +40,9 @@ def test_text_and_codes_as_categories(file):
     assert result["model"]["coef"] == pytest.approx([2, 5, 0], abs=0.1)
     assert result["n_inliers"] == 109
     printed = run("fit", "linear", file, "-c", "t,price", "--categories", "code", "--no-intercept", "--summary").out
-    assert all(word in printed for word in ("Linear fit of price", "code=10", "97.5%", "set against 0"))
+    assert all(word in printed for word in ("Linear fit of price", "code=10", "97.5%", "code=0"))
+    result = run("fit", "linear", file, "--columns", "t,city,price", "--no-intercept", "--json").json
+    assert result["model"]["coef"] == pytest.approx([2, 0, 5, 0], abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -271,6 +271,7 @@ def test_a_peak_of_few_rows_is_right_or_refused(rng):
         wrong = rng.random(100) < 0.25
         y = np.where(wrong, rng.uniform(-0.5, 7.5, 100), rng.normal(peak(x, *truth), 0.1))
         fit = sf.fit_curve(peak, x, y, (4, 4.1, 0.2, 1.5))
+        assert (fit.alternative is not None) == ("different curve" in fit.reason)
         outcomes.append((bool(fit), bool(fit) and np.abs(fit.model.predict(x) - peak(x, *truth)).max() > 1))
     accepted, wrong = np.sum(outcomes, 0)
     assert accepted >= 15
@@ -322,6 +323,11 @@ def test_labelled_columns_go_by_name(rng):
         with pytest.raises(ValueError, match="no column v"):
             fit.model.predict(frame.rename(columns={"v": "w"}))
     assert linear.model.predict(turned.iloc[0]) == pytest.approx(y[0], abs=0.05)
+
+
+def test_dates_point_to_numbers():
+    with pytest.raises(ValueError, match="timedelta64"):
+        sf.fit_polynomial(pd.date_range("2020", periods=80), T, 2)
 
 
 def test_scipys_sigma_points_to_noise():

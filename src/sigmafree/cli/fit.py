@@ -38,7 +38,9 @@ class Job:
         depths = "normals" in kind_of(name).takes and len(given["camera"] or ()) == 1
         self.depth_camera = options.camera_from(given["camera"][0]) if depths else None
         lists = {option: names_in(given[option]) for option in ("columns", "normals", "features", "categories")}
-        self.asked = Asked(response=given["response"], quality=given["quality"], noise=given["noise"], **lists)
+        self.asked = Asked(
+            **{option: given[option] for option in ("response", "quality", "noise", "intercept")}, **lists
+        )
         self.tables: dict[Path, Table] = {}
         self.equation = Equation(given) if "formula" in kind_of(name).takes else None
         self.own = {option: given[option] for option in ("intercept", "degree") if given[option] is not None}

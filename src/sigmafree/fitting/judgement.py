@@ -56,7 +56,8 @@ def judge(answer: Answer) -> Verdict:
     """Of a model that beats chance."""
     data = answer.candidate.data
     if answer.flat is not None:
-        return Verdict(Status.DEGENERATE, answer.flat)
+        rival = None if answer.tied is None else data.spec.decode(answer.tied, data.frame)
+        return Verdict(Status.DEGENERATE, answer.flat, alternative=rival)
     if _is_blurred(answer.candidate):
         return Verdict(Status.DEGENERATE, f"The best {data.spec.noun} misses some inliers by much of the image.")
     if answer.lacking is not None:

@@ -43,7 +43,7 @@ def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     if finding is None:
         return None
     if not finding.sound:
-        return Answer(finding.candidate, finding.exists, finding.flat and finding.flat.reason)
+        return Answer(finding.candidate, finding.exists, finding.flat and finding.flat.reason, tied=finding.rival)
     depth = depth_of(task, with_foreground(task, finding.candidate))
     candidate, tied = best_of_ties(task, depth)
     supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate

@@ -7,8 +7,8 @@ from itertools import chain, islice
 from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, surrounds
-from sigmafree.fitting.features import contested
 from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided, may_be_outnumbered, may_hide_others
+from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.strays import near_its_rows, without_strays
