@@ -37,9 +37,11 @@ class Job:
         # A shape has no camera, so one that is given is that of a depth image.
         depths = "normals" in kind_of(name).takes and len(given["camera"] or ()) == 1
         self.depth_camera = options.camera_from(given["camera"][0]) if depths else None
-        lists = {option: names_in(given[option]) for option in ("columns", "normals", "features", "categories")}
+        lists: dict[str, Any] = {
+            option: names_in(given[option]) for option in ("columns", "normals", "features", "categories")
+        }
         self.asked = Asked(
-            **{option: given[option] for option in ("response", "quality", "noise", "intercept")}, **lists
+            **lists | {option: given[option] for option in ("response", "quality", "noise", "intercept")}
         )
         self.tables: dict[Path, Table] = {}
         self.equation = Equation(given) if "formula" in kind_of(name).takes else None

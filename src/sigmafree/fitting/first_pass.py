@@ -29,7 +29,7 @@ from sigmafree.fitting.doubts import (
     may_be_outnumbered,
     may_hide_others,
 )
-from sigmafree.fitting.options import Options
+from sigmafree.fitting.options import DEFAULT_PRIOR, DEFAULT_SAMPLER, DEFAULT_SCORE, Options
 from sigmafree.fitting.rare import is_common
 from sigmafree.fitting.strays import has_remote_rows
 from sigmafree.fitting.task import Task
@@ -48,7 +48,7 @@ from sigmafree.verdict.resolution import is_exact
 
 # These two take long to compile, so they are called by address and not linked a second time.
 run_search, run_polish = slot(search.search.function), slot(polish.alternate.function)
-USUAL = Options()
+USUAL = DEFAULT_SCORE, DEFAULT_SAMPLER, DEFAULT_PRIOR, "full"
 
 
 class Engine(NamedTuple):
@@ -195,9 +195,9 @@ def _engine() -> Engine:
 def _is_usual(options: Options, spec: ModelSpec) -> bool:
     plain = spec.response is None and spec.tested_for_significance and spec.kernels.solver.kernel.options["nogil"]
     hooks = callable(spec.constants) or spec.limits or spec.validity or spec.undetermined or spec.distances
-    unset = options.initial is options.direction is options.max_angle is options.radius is options.accept is None
-    defaults = options.score == USUAL.score and options.sampler == USUAL.sampler and options.prior == USUAL.prior
-    return plain and not hooks and unset and defaults and options.refine == "full" and options.time_limit is None
+    extras = options.initial, options.direction, options.max_angle, options.radius, options.accept, options.time_limit
+    defaults = (options.score, options.sampler, options.prior, options.refine) == USUAL
+    return bool(plain and defaults and not hooks and all(each is None for each in extras))
 
 
 class Searched(NamedTuple):
@@ -220,7 +220,7 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     solver, narrow = spec.kernels.solver, stepwise.narrow_draws(spec, scoring, iterations)
     budget = Budget(iterations, float(options.confidence), True, True, solver.batch, solver.reliability)
     plan = Plan(scoring, budget, narrow, bool(options.merge_repeats), most, picked is None)
-    (*flat, usable), searched, polished, distances, settled = _run.run(
+    (frame, rows, source, counts, points, masses, usable), searched, polished, distances, settled = _run.run(
         _engine(),
         plan,
         facts,
@@ -231,18 +231,18 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
         quality.argsort() if len(quality) else NO_ROWS,
         random,
     )
-    frame, rows, *rest = flat
     if rows.length <= geometry.sample_size or (picked is not None and usable < MOSTLY_USABLE * most):
         return None
     task.random[0] = random[1]
     share = 1.0 if picked is None else most / problem.length
-    data, state = data_of(problem, FlatData(facts, frame, geometry, rows, *rest), picked, share), SearchState(*searched)
+    data = data_of(problem, FlatData(facts, frame, geometry, rows, source, counts, points, masses), picked, share)
+    state = SearchState(*searched)
     if (stopped_by := why_stopped(state.progress, budget)) is None:
         return Searched(data, stepwise.search(task, data, iterations, state=state))
-    found, (vector, noise, slopes, *others) = result_in(state, stopped_by), polished
+    found, (vector, noise, slopes) = result_in(state, stopped_by), polished[:3]
     if not len(vector):
         return Searched(data, found)
     field = even_field(data, vector)._replace(vector=slopes) if slopes[HIGHEST] else None
     known = (vector, distances[: problem.length]) if picked is None else None
-    candidate = Candidate(data, vector, noise, field, *others, (found.evaluation, found.width), known)
+    candidate = Candidate(data, vector, noise, field, *polished[3:], (found.evaluation, found.width), known)
     return Searched(data, found, candidate, random[2:] if settled else None)

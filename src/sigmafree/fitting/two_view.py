@@ -52,9 +52,11 @@ def _following(task: Task, first: Outcome) -> Outcome:
     if first.data is None or first.data.length <= task.problem.spec.kernels.solver.sample_size:
         return solve(task)
     task = task._replace(options=task.internal().options._replace(initial=task.options.initial))
-    data = centred_on(task, first.data._replace(spec=task.problem.spec), np.arange(first.data.length))
+    data = centred_on(
+        task, first.data._replace(spec=task.problem.spec, facts=task.problem.spec.facts), np.arange(first.data.length)
+    )
     if (leader := first.candidate) is None or leader.data.source is not data.source:
-        return conclude(task, data, search(task, data, budget_of(task)))
+        return conclude(task, Searched(data, search(task, data, budget_of(task))))
     starts, contends = _starts(task, data, leader)
     if not contends:  # It is only refined, for its support.
         task = task._replace(options=task.options._replace(max_iterations=0))

@@ -10,7 +10,8 @@ from numba import config, njit, types
 from numba.extending import register_jitable
 
 from sigmafree.jit.cache import cache_on_disk, fingerprint
-from sigmafree.jit.internals import compiled_as, helper_compiler, reference_counting
+from sigmafree.jit.internals import around_the_gil, compiled_as, helper_compiler, reference_counting
+from sigmafree.jit.turns import await_turn, give_turn
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -93,7 +94,8 @@ class Kernel(Generic[P, R]):
             raise RuntimeError("sigmafree's kernels use SIMD values and cannot run as Python: unset NUMBA_DISABLE_JIT")
         dispatcher = njit(self.function, **self.options)
         cache_on_disk(dispatcher, self.function)
-        dispatcher.compile(signature_of(self.function))
+        with around_the_gil(give_turn, await_turn):
+            dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
         if dispatcher.stats.cache_misses:
             _announce()

@@ -4,8 +4,8 @@ The first few are how its own extensions are written, and we cannot do without t
 release of Numba lacks one, its own behaviour takes over.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -68,6 +68,32 @@ def helper_compiler() -> Callable[..., Any]:
     with suppress(*MISSING):
         return _linked_only()
     return njit
+
+
+@contextmanager
+def around_the_gil(released: Callable[[Any], None], wanted: Callable[[Any], None]) -> Iterator[None]:
+    """What is compiled meanwhile has more code just after it releases the GIL, and just before it takes it back."""
+    with ExitStack() as stack:
+        with suppress(*MISSING):
+            from numba.core import callwrapper
+            from numba.core.compiler_lock import global_compiler_lock
+
+            stack.enter_context(global_compiler_lock)
+
+            usual = callwrapper._GilManager
+
+            class Manager(usual):  # type: ignore[misc, valid-type]
+                def __init__(self, builder: Any, *rest: Any) -> None:
+                    super().__init__(builder, *rest)
+                    released(builder)
+
+                def emit_cleanup(self) -> None:
+                    wanted(self.builder)
+                    super().emit_cleanup()
+
+            stack.callback(setattr, callwrapper, "_GilManager", usual)
+            callwrapper._GilManager = Manager
+        yield
 
 
 def compiled_as(value: Any, dispatcher: Any) -> None:
