@@ -21,8 +21,8 @@ from sigmafree.result import Fit, Status
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
-# A chunk ends at either limit: tens of milliseconds of work, beside which sending it is cheap.
-CHUNK_PROBLEMS, CHUNK_ROWS = 256, 50_000
+# A chunk ends at either limit: ten milliseconds of work or so, beside which sending it is cheap.
+CHUNK_PROBLEMS, CHUNK_ROWS = 64, 50_000
 CHUNKS_PER_WORKER = 3
 UNKNOWN_WORKERS = 32
 WORTH_A_POOL = 0.002  # Seconds of work.
