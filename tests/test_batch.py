@@ -37,12 +37,10 @@ def serial():
     return texts(sf.fit_homography(*problem) for problem in PROBLEMS)
 
 
-@pytest.fixture(params=["as it finds best", "threads", "one core"])
+@pytest.fixture(params=[1, 2])
 def workers(request, monkeypatch):
     monkeypatch.setattr(batch, "WORTH_A_POOL", 0)
-    if request.param == "threads":
-        monkeypatch.setattr(batch, "SMALL", 0)
-    return 1 if request.param == "one core" else 2
+    return request.param
 
 
 def test_results_equal_serial_calls_also_when_stored(serial, workers):

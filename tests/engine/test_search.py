@@ -63,6 +63,24 @@ def test_an_interrupt_ends_an_endless_search(rng):
         signal.signal(signal.SIGALRM, before)
 
 
+def test_an_interrupt_at_any_moment_is_an_interrupt(rng):
+    cases = [scene(name, rng, 70, 30) for name in ("affine", "relative_pose", "linear")]
+    assert all(case.fit() for case in cases * 3)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+
+    def fit_on(case, delay):
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        while True:
+            case.fit()
+
+    try:
+        for case in cases * 50:
+            with pytest.raises(KeyboardInterrupt):
+                fit_on(case, rng.uniform(1e-4, 1e-3))
+    finally:
+        signal.signal(signal.SIGALRM, before)
+
+
 def test_other_threads_run_during_a_search(rng):
     case = scene("relative_pose", rng, 0, 2000)
     case.fit()

@@ -4,7 +4,7 @@ Rows are stored one coordinate to a line, padded with NaN to whole packs of eigh
 `squares` are squared residuals. A model is a flat vector.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Rows(NamedTuple):
     weights: Vector  # How much each row counts in selection, from 0 to 1.
     precisions: Vector  # The variance of a typical row's noise, over each row's own.
     length: int
+
+
+PlainRows: TypeAlias = tuple[Matrix, Vector, Vector, int]
 
 
 class Geometry(NamedTuple):

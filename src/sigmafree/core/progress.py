@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from sigmafree.core.interfaces import Evaluation
 from sigmafree.jit.arrays import Matrix
@@ -18,6 +18,14 @@ class Progress(NamedTuple):
     best_preemptive: float  # The highest preemptive score of an unoptimised model.
     best: Evaluation
     narrow: int = 0  # Until so many samples, or confidence, the width may not grow.
+
+
+PlainProgress: TypeAlias = tuple[int, float, float, float, tuple[float, float, float], int]
+
+
+@shared
+def as_progress(plain: PlainProgress) -> Progress:
+    return Progress(plain[0], plain[1], plain[2], plain[3], Evaluation(*plain[4]), plain[5])
 
 
 @shared

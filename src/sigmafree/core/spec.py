@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Frame(NamedTuple):
     unit: float  # The caller's units in one unit of the kernels' residuals.
     extent: float  # The radius of the data in those units.
     resolution: float  # The least noise that the caller's floats can show, likewise.
+
+
+PlainFrame: TypeAlias = tuple[Vector, Vector, Vector, Vector, float, float, float]
 
 
 class Solver(NamedTuple):

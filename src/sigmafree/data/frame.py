@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sigmafree.core.spec import Facts, Frame, Scaling
+from sigmafree.core.spec import Facts, PlainFrame, Scaling
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.jit.compile import helper, stage
@@ -36,7 +36,7 @@ def _radius(columns: Matrix, chosen: Indices, centre: Vector) -> float:
 
 
 @stage
-def frame_of(facts: Facts, table: Matrix, chosen: Indices) -> Frame:
+def frame_of(facts: Facts, table: Matrix, chosen: Indices) -> PlainFrame:
     """For some rows of a table in the caller's units. The first of them must be a fair sample."""
     sides = facts.sides
     shift, scale, centre, radius = (
@@ -66,4 +66,4 @@ def frame_of(facts: Facts, table: Matrix, chosen: Indices) -> Frame:
     extent = facts.extent if facts.extent else radius[column]
     # Our own arithmetic resolves 1e-13 of the extent, and the caller's floats two steps of their last digit.
     resolution = extent * (1e-13 + 4e-16 * remoteness)
-    return Frame(shift, scale, centre, radius, facts.unit if facts.unit else scale[column], extent, resolution)
+    return shift, scale, centre, radius, facts.unit if facts.unit else scale[column], extent, resolution

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from sigmafree.core.interfaces import Geometry, Rows
+from sigmafree.core.interfaces import Geometry, PlainRows, Rows
 from sigmafree.core.problem import MAX_MAGNITUDE, Problem, normalise
 from sigmafree.core.rows import at_most, spare_rows, squares_of, take, take_line
-from sigmafree.core.spec import NO_VALUES, Facts, Frame, ModelSpec
+from sigmafree.core.spec import NO_VALUES, Facts, Frame, ModelSpec, PlainFrame
 from sigmafree.data.distinct import label_equal
 from sigmafree.data.frame import frame_of
 from sigmafree.jit.algebra import fill
@@ -162,11 +162,11 @@ def _distinct_rows(
 @stage
 def gathered(
     facts: Facts, table: Matrix, noise: Vector, merge: bool, most: int, random: RandomState, frame: Frame
-) -> tuple[Frame, Rows, Indices, Vector, IndexMatrix, int]:
+) -> tuple[PlainFrame, PlainRows, Indices, Vector, IndexMatrix, int]:
     """The distinct rows of a table, their places in it, and how many are usable. `noise` and `frame` may be empty."""
     chosen, counts, points, usable = _distinct_rows(table, facts.sides, facts.paired, merge, most, random)
     if not len(frame.shift):
-        frame = frame_of(facts, table, chosen)
+        frame = Frame(*frame_of(facts, table, chosen))
     rows = spare_rows(len(table), len(chosen))
     for column in range(len(table)):
         take_line(table[column], chosen, math.nan, rows.values[column])
@@ -174,7 +174,7 @@ def gathered(
         rows.weights[i] = i < len(chosen)
         rows.precisions[i] = noise[chosen[i]] ** -2 if len(noise) and i < len(chosen) else 1.0
     normalise(rows.values, frame.shift, frame.scale)
-    return frame, rows, chosen, counts, points, usable
+    return frame[:], rows[:], chosen, counts, points, usable
 
 
 @stage
@@ -226,9 +226,8 @@ def working_set(
             break
         wanted = wanted * most // (usable + 1)
     share = min(most / max(usable, 1), 1.0) * min(wanted / max(available, 1), 1.0)
-    flat = FlatData(
-        facts, frame or own, problem.spec.geometry(own), rows, chosen, counts, points, rows.weights[: len(chosen)]
-    )
+    frame, masses = frame or Frame(*own), rows[1][: len(chosen)]
+    flat = FlatData(facts, frame, problem.spec.geometry(frame), Rows(*rows), chosen, counts, points, masses)
     return data_of(problem, flat, picked, share)
 
 
@@ -240,7 +239,7 @@ def scattered(rows: Indices) -> Indices:
 def reframed(problem: Problem, data: Data, on: Indices) -> Data:
     """The same rows, centred and scaled on some of them."""
     table = problem.table(data.source)
-    frame = frame_of.run(data.facts, table, scattered(on))
+    frame = Frame(*frame_of.run(data.facts, table, scattered(on)))
     if data.spec.extent is not None:  # It was measured on all the rows.
         column = data.spec.sides[data.spec.residual_side].first
         frame = frame._replace(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.core.interfaces import Drawing, Evaluation, Geometry, Rows, Scoring
-from sigmafree.core.progress import Progress, SearchState, unstarted
+from sigmafree.core.progress import Progress, SearchState, as_progress, unstarted
 from sigmafree.engine.search import Budget, search
 from sigmafree.jit.arrays import RandomState, Vector
 
@@ -57,9 +57,8 @@ def run_search(
     # The cost of a user's code is unknown, so under a time limit slices start small, and grow while quick.
     work, before = SLICE if deadline == math.inf else 1, time.perf_counter()
     while True:
-        state.progress = search.run(
-            geometry, rows, scoring, drawing, budget, state.progress, random, first, state.kept, work
-        )
+        plain = search.run(geometry, rows, scoring, drawing, budget, state.progress, random, first, state.kept, work)
+        state.progress = as_progress(plain)
         if stopped_by := why_stopped(state.progress, budget):
             return result_in(state, stopped_by)
         if (now := time.perf_counter()) >= deadline:

@@ -1,11 +1,11 @@
 """The final fit: the noise and the model in turn, on the loss that the noise calls for."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from sigmafree.core.interfaces import Geometry, Rows, squared_residuals
+from sigmafree.core.interfaces import Geometry, PlainRows, Rows, squared_residuals
 from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
 from sigmafree.data.working_set import Data
 from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
@@ -16,7 +16,7 @@ from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import HIGHEST, Field, Places, apply_field, even_field, fit_field
-from sigmafree.verdict.noise import Noise, fit_noise, gaussian
+from sigmafree.verdict.noise import Noise, PlainNoise, fit_noise, gaussian
 
 MAX_ROUNDS, STEPS, FIELD_ROUNDS = 10, 15, 1
 MAX_LEVERAGE = 2.5  # Times the average; set by AUC on real matches.
@@ -30,6 +30,14 @@ class Start(NamedTuple):
     threshold: float  # No row beyond it takes part.
     refine: bool  # Without it the model stays as it is.
     wide: bool  # Whether the scale covers all the noise, so that its unevenness can be seen at once.
+
+
+Polished: TypeAlias = tuple[PlainNoise, tuple[float, float], PlainRows, Vector, Mask, int]
+
+
+def as_candidate(data: Data, vector: Vector, field: Field | None, polished: Polished, *known: Any) -> Candidate:
+    noise, loss, rows, squares, inliers, size = polished
+    return Candidate(data, vector, Noise(*noise), field, Loss(*loss), Rows(*rows), squares, inliers, size, *known)
 
 
 @helper
@@ -58,7 +66,7 @@ def alternate(
     start: Start,
     model: Vector,
     field: Vector,
-) -> tuple[Noise, Loss, Rows, Vector, Mask, int]:
+) -> Polished:
     """Refine `model` and `field` in place. Returns the other fields of a `Candidate`."""
     n, padded, dim = given.length, len(given.weights), geometry.dim
     rows = Rows(given.values, np.empty(padded), np.empty(padded), n)
@@ -100,17 +108,17 @@ def alternate(
     for i in range(n):
         inliers[i] = squares[i] <= noise.cut * noise.cut
         size += inliers[i]
-    return noise, loss, rows, squares[:n], inliers, size
+    return noise[:], loss[:], rows[:], squares[:n], inliers, size
 
 
 def polish(data: Data, vector: Vector, start: Start, first: Field | None = None) -> Candidate:
     """From even noise, or from a `first` field."""
     vector, field = vector.copy(), first._replace(vector=first.vector.copy()) if first else even_field(data, vector)
     located = field.located(data.rows.values)
-    noise, *rest = alternate.run(
+    polished = alternate.run(
         data.geometry, data.rows, data.counts, data.spec.replicated, field.places, located, start, vector, field.vector
     )
-    return Candidate(data, vector, noise, field if field.vector[HIGHEST] else None, *rest)  # type: ignore[arg-type]
+    return as_candidate(data, vector, field if field.vector[HIGHEST] else None, polished)
 
 
 @stage

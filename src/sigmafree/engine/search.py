@@ -18,7 +18,7 @@ from sigmafree.core.interfaces import (
     solve,
 )
 from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
-from sigmafree.core.progress import Progress
+from sigmafree.core.progress import PlainProgress, Progress
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.engine.least_squares import minimise
 from sigmafree.engine.preemption import adds_inliers, preemptive_score
@@ -134,7 +134,7 @@ def search(
     guesses: Matrix,
     kept: Matrix,
     most_work: int,
-) -> Progress:
+) -> PlainProgress:
     """Try `guesses`, then one slice of samples. `kept` holds the best model, and the best before optimisation."""
     m, padded = geometry.sample_size, pack_count(rows.length) * WIDTH
     samples, models = (
@@ -193,7 +193,7 @@ def search(
             needed, best, lead = math.inf, Evaluation(-math.inf, 0.0, 0.0), -1.0
             continue
         if iterations >= needed or iterations >= budget.iterations or work > most_work:
-            return Progress(iterations, needed, width, record, best, narrow)
+            return iterations, needed, width, record, best[:], narrow
         batch = samples[: min(budget.batch, (narrow if narrow else budget.iterations) - iterations)]
         for first in range(0, len(batch), WIDTH):
             some = batch[first : first + WIDTH]

@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.interfaces import Geometry, Rows, Scoring
+from sigmafree.core.interfaces import Geometry, PlainRows, Rows, Scoring
 from sigmafree.core.loss import Loss
 from sigmafree.core.problem import normalise, to_distances
-from sigmafree.core.progress import Progress, SearchState, unstarted
+from sigmafree.core.progress import PlainProgress, SearchState, as_progress, unstarted
 from sigmafree.core.rows import squares_of
-from sigmafree.core.spec import NO_ROWS, SLACK, Facts, Frame, ModelSpec
+from sigmafree.core.spec import NO_ROWS, SLACK, Facts, Frame, ModelSpec, PlainFrame
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.ranking import ranked
 from sigmafree.data.working_set import MOSTLY_USABLE, NO_FRAME, Data, FlatData, data_of, gathered, per_row, picked_rows
 from sigmafree.engine import polish, search
 from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
+from sigmafree.engine.polish import Polished
 from sigmafree.engine.search import Budget
 from sigmafree.fitting import search as stepwise
 from sigmafree.fitting.challengers import is_promising, probe_inside
@@ -34,7 +35,7 @@ from sigmafree.fitting.rare import is_common
 from sigmafree.fitting.strays import has_remote_rows
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy, fill
-from sigmafree.jit.arrays import IndexMatrix, Indices, Mask, Matrix, RandomState, Vector
+from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Vector
 from sigmafree.jit.compile import allocating, stage
 from sigmafree.jit.pointers import address_of, slot
 from sigmafree.priors.agreement import agreement
@@ -96,7 +97,7 @@ def _hides_another(engine: Engine, plan: Plan, best: FlatCandidate, random: Rand
     found = run_search(
         engine.search, geometry, part.rows, scoring, drawing, budget, start, random, kept[:0], kept, SLICE
     )
-    return found.best.value > -math.inf and is_promising(part, kept[0], least, most)
+    return as_progress(found).best.value > -math.inf and is_promising(part, kept[0], least, most)
 
 
 @allocating
@@ -141,9 +142,9 @@ def _run(
     order: Indices,
     random: RandomState,
 ) -> tuple[
-    tuple[Frame, Rows, Indices, Vector, IndexMatrix, Vector, int],
-    tuple[Matrix, Progress],
-    tuple[Vector, Noise, Vector, Loss, Rows, Vector, Mask, int],
+    tuple[PlainFrame, PlainRows, Indices, Vector, IndexMatrix, Vector, int],
+    tuple[Matrix, PlainProgress],
+    tuple[Vector, Vector, Polished],
     Vector,
     bool,
 ]:
@@ -152,7 +153,8 @@ def _run(
     now, nothing = random[1:2], np.empty(0)
     copy(random[:1], now)
     blank = Frame(nothing, nothing, nothing, nothing, 1.0, 1.0, 0.0)
-    frame, rows, chosen, counts, points, usable = gathered(facts, table, noise, plan.merge, plan.most, now, blank)
+    own, some, chosen, counts, points, usable = gathered(facts, table, noise, plan.merge, plan.most, now, blank)
+    frame, rows = Frame(*own), Rows(*some)
     if facts.slack:
         geometry.constants[SLACK] = facts.slack * frame.extent
     data = FlatData(facts, frame, geometry, rows, chosen, counts, points, rows.weights[: rows.length])
@@ -160,31 +162,33 @@ def _run(
     widths = usual.width * extent, usual.least_width * extent
     scoring = Scoring(usual.evaluate, usual.settings, widths[0], widths[1], usual.reach, extent / facts.area_factor)
     progress, budget, distances, settled = unstarted(scoring.width, plan.narrow), plan.budget, nothing, False
-    vector, field, law, loss = nothing, nothing, gaussian(1.0), Loss(1.0, 1.0)
-    squares, inliers, size = nothing, np.empty(0, np.bool_), 0
+    vector, field, polished = nothing, nothing, (gaussian(1.0)[:], (1.0, 1.0), some, nothing, np.empty(0, np.bool_), 0)
     if rows.length > geometry.sample_size:
         quality, ranking = _quality_of(quality, order, chosen)
         data = ranked(data, agreement(data, quality, ranking))[0]
         drawing = guided_by(engine.guided, data, facts.spatially_local)
-        progress = run_search(
-            engine.search, geometry, data.rows, scoring, drawing, budget, progress, now, kept[:0], kept, SLICE
+        progress = as_progress(
+            run_search(
+                engine.search, geometry, data.rows, scoring, drawing, budget, progress, now, kept[:0], kept, SLICE
+            )
         )
     ended = progress.iterations >= progress.needed or (plan.whole and progress.iterations >= budget.iterations)
     if ended and progress.best.value > -math.inf:
         vector, places = kept[0].copy(), places_of(facts, frame, nothing)
         start = stepwise.start_at(frame, progress.best.scale, 0.0, MAX_GROWTH, math.inf, True, False)
         field = np.zeros(SLOPES + places.covariates)
-        law, loss, rows, squares, inliers, size = run_polish(
+        polished = run_polish(
             engine.polish, geometry, data.rows, data.counts, False, places, data.rows.values, start, vector, field
         )
         copy(now, random[2:])
-        settled = _is_settled(
-            engine, plan, FlatCandidate(data, vector, law, loss, rows, squares, inliers, size), random[2:]
-        )
+        law, loss, some, squares, inliers, size = polished
+        best = FlatCandidate(data, vector, Noise(*law), Loss(*loss), Rows(*some), squares, inliers, size)
+        settled = _is_settled(engine, plan, best, random[2:])
         if plan.whole:
             distances = _distances(data, vector, table)
-    flat = frame, data.rows, data.source, data.counts, data.points, data.masses, usable
-    return flat, (kept, progress), (vector, law, field, loss, rows, squares, inliers, size), distances, settled
+    flat = own, data.rows[:], data.source, data.counts, data.points, data.masses, usable
+    state = progress[:4] + (progress.best[:], progress.narrow)
+    return flat, (kept, state), (vector, field, polished), distances, settled
 
 
 @cache
@@ -220,7 +224,13 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     solver, narrow = spec.kernels.solver, stepwise.narrow_draws(spec, scoring, iterations)
     budget = Budget(iterations, float(options.confidence), True, True, solver.batch, solver.reliability)
     plan = Plan(scoring, budget, narrow, bool(options.merge_repeats), most, picked is None)
-    (frame, rows, source, counts, points, masses, usable), searched, polished, distances, settled = _run.run(
+    (
+        (own, some, source, counts, points, masses, usable),
+        (kept, progress),
+        (vector, slopes, polished),
+        distances,
+        settled,
+    ) = _run.run(
         _engine(),
         plan,
         facts,
@@ -231,18 +241,19 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
         quality.argsort() if len(quality) else NO_ROWS,
         random,
     )
+    frame, rows = Frame(*own), Rows(*some)
     if rows.length <= geometry.sample_size or (picked is not None and usable < MOSTLY_USABLE * most):
         return None
     task.random[0] = random[1]
     share = 1.0 if picked is None else most / problem.length
     data = data_of(problem, FlatData(facts, frame, geometry, rows, source, counts, points, masses), picked, share)
-    state = SearchState(*searched)
+    state = SearchState(kept, as_progress(progress))
     if (stopped_by := why_stopped(state.progress, budget)) is None:
         return Searched(data, stepwise.search(task, data, iterations, state=state))
-    found, (vector, noise, slopes) = result_in(state, stopped_by), polished[:3]
+    found = result_in(state, stopped_by)
     if not len(vector):
         return Searched(data, found)
     field = even_field(data, vector)._replace(vector=slopes) if slopes[HIGHEST] else None
     known = (vector, distances[: problem.length]) if picked is None else None
-    candidate = Candidate(data, vector, noise, field, *polished[3:], (found.evaluation, found.width), known)
+    candidate = polish.as_candidate(data, vector, field, polished, (found.evaluation, found.width), known)
     return Searched(data, found, candidate, random[2:] if settled else None)

@@ -10,7 +10,7 @@ from numba import config, njit, types
 from numba.extending import register_jitable
 
 from sigmafree.jit.cache import cache_on_disk, fingerprint
-from sigmafree.jit.internals import around_the_gil, compiled_as, helper_compiler, reference_counting
+from sigmafree.jit.internals import around_the_gil, box_without_python, compiled_as, helper_compiler, reference_counting
 from sigmafree.jit.turns import await_turn, give_turn
 
 P = ParamSpec("P")
@@ -20,6 +20,7 @@ R = TypeVar("R")
 OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}, "no_cfunc_wrapper": True}
 SCALARS = {int: types.int64, float: types.float64, bool: types.boolean, type(None): types.none}
 _compile_helper = helper_compiler()
+box_without_python()
 
 
 def numba_type(annotation: Any) -> Any:
@@ -108,7 +109,10 @@ def kernel(function: Callable[P, R]) -> Kernel[P, R]:
 
 
 def stage(function: Callable[P, R]) -> Kernel[P, R]:
-    """A kernel that may allocate: one step of a fit, called from Python."""
+    """A kernel that may allocate: one step of a fit, called from Python.
+
+    It returns no named tuple. Numba would run Python to make one, and crash if Ctrl-C came just then.
+    """
     return Kernel(function, allocates=True)
 
 

@@ -6,6 +6,7 @@ release of Numba lacks one, its own behaviour takes over.
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -94,6 +95,15 @@ def around_the_gil(released: Callable[[Any], None], wanted: Callable[[Any], None
             stack.callback(setattr, callwrapper, "_GilManager", usual)
             callwrapper._GilManager = Manager
         yield
+
+
+def box_without_python() -> None:
+    """To return an array, Numba looks its class up with a Python function, in which Ctrl-C becomes a SystemError. The
+    function only memoises, which `cache` does in C."""
+    with suppress(*MISSING):
+        from numba.core import serialize
+
+        serialize._numba_unpickle = cache(serialize._numba_unpickle)
 
 
 def compiled_as(value: Any, dispatcher: Any) -> None:

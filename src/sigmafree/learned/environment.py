@@ -95,7 +95,7 @@ class SamplingEnv(gymnasium.Env[Any, Array]):
             weights[:n] = np.minimum(weights[:n], 1 / np.bincount(names)[names])
         scoring = scoring._replace(width=max(scoring.width, WIDTH_IN_SIGMAS * sigma / data.frame.unit))
         task = Task(data.geometry, data.rows._replace(weights=weights), scoring)
-        return task, max(assess.run(task, squares).value, 1.0)
+        return task, max(assess.run(task, squares), 1.0)
 
     def _observe(self) -> dict[str, Array]:
         features, neighbours, landmarks = self.description

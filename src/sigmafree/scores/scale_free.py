@@ -22,8 +22,10 @@ DEFAULT_SETTINGS = 1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2
 
 
 @stage
-def _settled(scoring: Scoring, squares: Vector, dim: int, dof: int, scale: float) -> tuple[float, Evaluation]:
-    return settle_width(
+def _settled(
+    scoring: Scoring, squares: Vector, dim: int, dof: int, scale: float
+) -> tuple[float, tuple[float, float, float]]:
+    width, found = settle_width(
         scoring,
         squares,
         np.ones(len(squares)),
@@ -33,6 +35,7 @@ def _settled(scoring: Scoring, squares: Vector, dim: int, dof: int, scale: float
         (scoring.least_width, math.inf),
         np.empty((2, len(squares))),
     )
+    return width, found[:]
 
 
 def fixed_scoring(width: float, extent: float, dim: int, coarse: bool = False) -> Scoring:
@@ -84,7 +87,8 @@ class ScaleFree(Score):
         typical = math.sqrt(np.median(positive)) if len(positive) else 1.0
         scoring = self.scoring(1.0, typical, dim, (1.0, 1e-9))
         if self.half_width is None:
-            width, found = _settled.run(scoring, squares, dim, dof, typical)
+            width, numbers = _settled.run(scoring, squares, dim, dof, typical)
+            found = Evaluation(*numbers)
         else:
             width, work = float(self.half_width), np.empty((2, len(squares)))
             found = sweep.run(squares, np.ones(len(squares)), dim, dof, width, scoring.settings, work)

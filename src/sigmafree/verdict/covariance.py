@@ -89,7 +89,7 @@ def _held_by(candidate: Candidate, constraints: tuple[str, ...]) -> Array:
 
 def _slopes(candidate: Candidate) -> Array:
     """The derivative of the public parameters by each free direction."""
-    spec, frame, geometry = candidate.data[:3]
+    spec, frame, geometry = candidate.data.spec, candidate.data.frame, candidate.data.geometry
     assert spec.difference is not None
     slopes = []
     for delta in NUDGE * np.eye(geometry.directions)[geometry.free]:

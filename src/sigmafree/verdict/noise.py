@@ -6,7 +6,7 @@ side by side in lanes.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -52,6 +52,9 @@ class Noise(NamedTuple):
     support: float  # The expected number of inliers.
     odds: float  # Against being an inlier, for a row with no residual.
     cut: float  # Where the odds are even.
+
+
+PlainNoise: TypeAlias = tuple[float, float, float, float, float, float, float]
 
 
 @shared
@@ -259,9 +262,9 @@ def fit_noise(squares: Vector, counts: Vector, dim: int, dof: int, scale: float,
 
 
 @stage
-def _noise_of(squares: Vector, counts: Vector, dim: int, dof: int, scale: float, least: float) -> Noise:
-    return fit_noise(squares, counts, dim, dof, scale, least, MAX_GROWTH * scale)
+def _noise_of(squares: Vector, counts: Vector, dim: int, dof: int, scale: float, least: float) -> PlainNoise:
+    return fit_noise(squares, counts, dim, dof, scale, least, MAX_GROWTH * scale)[:]
 
 
 def noise_of(squares: Vector, dim: int, dof: int, scale: float, least: float) -> Noise:
-    return _noise_of.run(squares, np.ones(len(squares)), dim, dof, scale, least)
+    return Noise(*_noise_of.run(squares, np.ones(len(squares)), dim, dof, scale, least))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.interfaces import Evaluation, Geometry, Rows, Scoring, admits, score_of, solve, squared_residuals
+from sigmafree.core.interfaces import Geometry, Rows, Scoring, admits, score_of, solve, squared_residuals
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Array, IndexMatrix, Vector
 from sigmafree.jit.compile import stage
@@ -24,8 +24,10 @@ class Task(NamedTuple):
 
 
 @stage
-def assess(task: Task, squares: Vector) -> Evaluation:
-    return score_of(task.geometry, task.rows, task.scoring, task.scoring.width, squares, np.empty((2, len(squares))))
+def assess(task: Task, squares: Vector) -> float:
+    return score_of(
+        task.geometry, task.rows, task.scoring, task.scoring.width, squares, np.empty((2, len(squares)))
+    ).value
 
 
 @stage

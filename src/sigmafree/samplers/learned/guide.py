@@ -117,7 +117,7 @@ class Guide:
         # Only a model found during these episodes: new ones must be free to look elsewhere.
         if not np.array_equal(search.kept[0], self.inherited):
             squares = squares_of(task.geometry, search.kept[0], task.rows.values)
-            episodes[0].offer(squares, assess.run(task, squares).value)
+            episodes[0].offer(squares, assess.run(task, squares))
         return self.policy(self.description, [episode.memory for episode in episodes])[0]
 
     def _batches(self) -> Iterator[IndexMatrix]:
