@@ -6,6 +6,7 @@ and draws a plot.
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -21,7 +22,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import plyfile
 import pypcd4
-from scenes import K, scene
+from scenes import FORMULA, NAMES, K, keywords_of, scene
+from scipy.optimize import least_squares
 from skimage import measure, transform
 from sklearn.linear_model import RANSACRegressor
 
@@ -45,11 +47,16 @@ OPENCV = {
 }
 SKIMAGE = {
     "line": (measure.LineModelND, 2),
+    "line_3d": (measure.LineModelND, 2),
+    "rigid_2d": (transform.EuclideanTransform, 2),
     "circle": (measure.CircleModel, 3),
+    "ellipse": (measure.EllipseModel, 5),
+    "similarity": (transform.SimilarityTransform, 3),
     "rigid": (transform.EuclideanTransform, 3),
 }
+OPTIONS = {"polynomial": ["--degree", 3], "curve": ["--formula", FORMULA, "--start", "a=1,tau=0.5,c=0.1"]}
 INTERFACES = {"Python": "C3", "Drop-in": "C1", "Batch": "C2", "Command line": "C7"}
-MODELS = [*OPENCV, *SKIMAGE, "plane", "sphere", "cylinder", "linear"]
+MODELS = [*OPENCV, *SKIMAGE, *(name for name in NAMES if name not in OPENCV | SKIMAGE)]
 
 
 def with_skimage(kind, sample_size, *arrays):
@@ -64,6 +71,13 @@ def with_open3d(points):
     return np.array(cloud.segment_plane(CUT, 3, 1000, CONFIDENCE)[1], np.int32)
 
 
+def with_scipy(x, y):
+    def errors(p):
+        return p[0] * np.exp(-np.ravel(x) / p[1]) + p[2] - np.ravel(y)
+
+    return np.abs(least_squares(errors, keywords_of("curve")["p0"], loss="cauchy", f_scale=NOISE).fun) < CUT
+
+
 def rivals(name):
     """Our drop-in call, the peer's name and the peer's call. Any may be None."""
     if name in OPENCV:
@@ -73,6 +87,13 @@ def rivals(name):
     if name == "linear":
         peer = RANSACRegressor(residual_threshold=CUT, stop_probability=CONFIDENCE, random_state=0)
         return RobustRegressor().fit, "scikit-learn", lambda X, y: peer.fit(X, y).inlier_mask_
+    if name == "polynomial":
+        peer = RANSACRegressor(residual_threshold=CUT, stop_probability=CONFIDENCE, random_state=0)
+        return None, "scikit-learn", lambda x, y: peer.fit(np.vander(np.ravel(x), 4)[:, :3], y).inlier_mask_
+    if name == "curve":
+        return None, "SciPy", with_scipy
+    if name == "rotation":
+        return None, "OpenCV", partial(OPENCV["homography"], cv2, CUT)
     return (None, "Open3D", with_open3d) if name == "plane" else (None, None, None)
 
 
@@ -102,8 +123,8 @@ def command(*arguments):
     return time
 
 
-def batch_time(model, problems, workers=None):
-    return seconds(deque, fit_batch(model, problems, workers=workers), 0)[0] / len(problems)
+def batch_time(model, problems, workers=None, **keywords):
+    return seconds(deque, fit_batch(model, problems, workers=workers, **keywords), 0)[0] / len(problems)
 
 
 def shown(time):
@@ -125,15 +146,14 @@ def model_row(name, rows, folder, curves):
     (small,), scenes = scenes_of(name, 200, 1), scenes_of(name, rows, max(1, min(30, 50_000 // rows)))
     model, cameras, (ours, peer_name, peer) = type(small.truth), small.cameras, rivals(name)
     arrays, problems = [each.arrays for each in scenes], [(*each.arrays, *cameras) for each in scenes]
-    for call in filter(None, (ours, peer, lambda *given: sf.fit(model, *given, *cameras))):
+    for call in filter(None, (ours, peer, lambda *given: sf.fit(model, *given, *cameras, **small.keywords))):
         call(*small.arrays)
-    python, fits = mean_time(partial(sf.fit, model), problems)
-    batch = batch_time(model, problems * max(2, round(0.4 / (python * len(problems)))))
+    python, fits = mean_time(partial(sf.fit, model, **small.keywords), problems)
+    batch = batch_time(model, problems * max(2, round(0.4 / (python * len(problems)))), **small.keywords)
     np.save(folder / "rows.npy", np.column_stack(arrays[0]))
     np.savetxt(folder / "K.txt", K)
-    line = command(
-        "fit", name.removesuffix("_2d"), folder / "rows.npy", *["--camera", folder / "K.txt"] * bool(cameras)
-    )
+    own = ["--camera", folder / "K.txt"] if cameras else OPTIONS.get(name, [])
+    line = command("fit", re.sub("_[23]d", "", name), folder / "rows.npy", *own)
     times = [python, mean_time(ours, arrays)[0] if ours else None, batch, line]
     for label, taken in zip(INTERFACES, times, strict=True):
         curves[name][label].append(taken)
@@ -143,10 +163,10 @@ def model_row(name, rows, folder, curves):
 
     row = [name.replace("_", " "), f"{rows:,}", *map(shown, times), right([fit.inliers for fit in fits])]
     if peer is None:
-        return [*row, "", "", "", ""]
+        return [*row, *[""] * 5]
     theirs, masks = mean_time(peer, arrays)
     curves[name][peer_name].append(theirs)
-    return [*row, peer_name, shown(theirs), right(masks), f"{theirs / python:.1f}"]
+    return [*row, peer_name, shown(theirs), right(masks), f"{theirs / python:.1f}", f"{theirs / batch:.1f}"]
 
 
 def draw(curves, sizes, path):
@@ -217,7 +237,11 @@ def main():
         if "models" in asked.parts:
             ours, curves = ("Model", "Rows", *INTERFACES, "Rows right"), defaultdict(lambda: defaultdict(list))
             rows = (model_row(model, size, folder, curves) for model in asked.models for size in asked.rows)
-            table("Milliseconds a problem:", (*ours, "Peer", "Its time", "Its rows right", "Peer / Python"), rows)
+            table(
+                "Milliseconds a problem:",
+                (*ours, "Peer", "Its time", "Its rows right", "Peer / Python", "/ Batch"),
+                rows,
+            )
             draw(curves, asked.rows, asked.plot)
         if "files" in asked.parts:
             rows = (format_row(suffix, asked.rows, folder) for suffix in ("csv", "ply", "pcd", "laz"))
