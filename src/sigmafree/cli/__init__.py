@@ -13,6 +13,7 @@ def main() -> None:
     # Imports make a great many objects that never die. Searching them for cycles is a third of a small fit's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         require("typer", "cli")
         from sigmafree.cli.app import app

@@ -1,6 +1,7 @@
 """Which columns of which files make a problem's arrays."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -143,6 +144,7 @@ def _indicators(table: Table, column: int, words: list[str] | None, first: int) 
     title = table.names[column]
     if words is None:
         words = [f"{code:.15g}" for code in table.numbers([column])[:, 0].tolist()]
+    words = [unicodedata.normalize("NFKC", word) for word in words]
     levels = sorted(
         {word for word in words if not is_missing(word)}, key=lambda word: (len(word) * word.isdigit(), word)
     )

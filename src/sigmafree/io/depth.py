@@ -44,6 +44,7 @@ class Depth(Fields):
             self.image, self.suffixes = read_image(path), (path.suffix.lower(),)
         else:
             raise ValueError(f"with --camera, a shape is fitted to a depth image: .npy or {', '.join(DEPTH_IMAGES)}")
+        self.image = self.image.squeeze()  # A network gives (1, H, W) or (H, W, 1).
         if self.image.ndim != 2 or self.image.itemsize == 1 or self.image.shape[1] <= 8:
             raise ValueError(
                 f"depths take one channel of 16 bits or more; this has {self.image.dtype} {self.image.shape}"

@@ -27,7 +27,7 @@ def blaming(source: str) -> Iterator[None]:
     except ImportError:
         raise
     except ValueError as cause:
-        raise ValueError(f"{source}: {cause}") from cause
+        raise ValueError(f"{source}: {str(cause).removeprefix(f'{source}: ')}") from cause
     except Exception as cause:
         raise ValueError(f"{source}: damaged, truncated or in another format ({cause!s:.200})") from cause
 
