@@ -106,7 +106,7 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
     data, hides = best.data, may_hide_others(best)
     if has_few_rows(best) or is_exact(best) or may_be_outnumbered(best) or may_be_lopsided(best):
         return False
-    if not data.facts.paired and (hides or has_company(best) or has_remote_rows(best)):
+    if not data.facts.paired and (hides or has_company(best)):
         return False
     if len(dense_rows(data)[0]) or not stands_out(data, best.vector, scrambled(data, random)):
         return False
@@ -256,4 +256,4 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     field = even_field(data, vector)._replace(vector=slopes) if slopes[HIGHEST] else None
     known = (vector, distances[: problem.length]) if picked is None else None
     candidate = polish.as_candidate(data, vector, field, polished, (found.evaluation, found.width), known)
-    return Searched(data, found, candidate, random[2:] if settled else None)
+    return Searched(data, found, candidate, random[2:] if settled and not has_remote_rows(candidate) else None)
