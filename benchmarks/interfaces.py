@@ -162,7 +162,7 @@ def model_row(name, rows, folder, curves):
         return f"{np.mean([agreement(mask, each.labels) for mask, each in zip(masks, scenes, strict=True)]):.1%}"
 
     row = [name.replace("_", " "), f"{rows:,}", *map(shown, times), right([fit.inliers for fit in fits])]
-    if peer is None:
+    if peer is None or (name == "ellipse" and rows > 1000):  # scikit-image takes 2 ms for each of its rows.
         return [*row, *[""] * 5]
     theirs, masks = mean_time(peer, arrays)
     curves[name][peer_name].append(theirs)
@@ -174,7 +174,7 @@ def draw(curves, sizes, path):
     figure, axes = plt.subplots(*shape, figsize=(12, 2.4 * shape[0]), sharey=True, layout="constrained", squeeze=False)
     for panel, (name, lines) in zip(axes.flat, curves.items(), strict=False):
         for label, times in lines.items():
-            if None not in times:
+            if None not in times and len(times) == len(sizes):
                 panel.loglog(sizes, 1000 * np.array(times), "o-", label=label, color=INTERFACES.get(label, "C0"), ms=3)
         panel.set_title(f"{name.replace('_', ' ')}{''.join(f', beside {peer}' for peer in lines.keys() - INTERFACES)}")
     for panel in axes.flat[len(curves) :]:
