@@ -114,7 +114,7 @@ def unfixed_focal(count: int, cause: str, steady: float = 0.0) -> Any:
         if variances[-count:].max() < UNFIXED**2:
             return None
         usable = bool(variances[:-count].sum() < steady**2)
-        effect = "the pose hardly depends on it" if usable else "`model` rests on its guess"
+        effect = "the pose holds if the guess is roughly right" if usable else "`model` rests on its guess"
         return f"The rows do not fix the focal length, as when {cause}; {effect}.", usable
 
     return doubt
