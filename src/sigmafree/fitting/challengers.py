@@ -202,4 +202,6 @@ def beside_flats(task: Task, leader: Finding) -> Finding:
         if best is None:
             break
         found = assess(task, best)
+        if found.sound:  # It may be a slab around the other walls.
+            found = inside(task, found)
     return found if found.sound else leader

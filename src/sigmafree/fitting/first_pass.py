@@ -32,6 +32,7 @@ from sigmafree.fitting.doubts import (
 )
 from sigmafree.fitting.options import DEFAULT_PRIOR, DEFAULT_SAMPLER, DEFAULT_SCORE, Options
 from sigmafree.fitting.rare import is_common
+from sigmafree.fitting.second_motion import second_motion
 from sigmafree.fitting.strays import has_remote_rows
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy, fill
@@ -113,7 +114,7 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
     for flat in range(len(data.facts.flats)):
         if len(near_a_flat(best, flat, random)[0]):
             return False
-    if hides and _hides_another(engine, plan, best, random):
+    if (hides and _hides_another(engine, plan, best, random)) or second_motion(best)[1]:
         return False
     return not data.facts.keeps_lengths or is_common(data, significance_of(data, best.vector, scrambled(data, random)))
 

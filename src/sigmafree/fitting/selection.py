@@ -11,6 +11,7 @@ from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided,
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.search import polished
+from sigmafree.fitting.second_motion import unbent
 from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
 from sigmafree.verdict.candidate import Candidate
@@ -63,6 +64,8 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
             leader = assess(task, polished(task, leader.candidate.data, *found, growth=1.0))
         if may_be_lopsided(leader.candidate) and (step := hiding_step(best := leader.candidate)):
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
+        if leader.sound and (first := unbent(task, leader.candidate)) and (straight := assess(task, first)).sound:
+            leader = straight
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
     best = leader.candidate

@@ -12,6 +12,7 @@ from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.random import below
 from sigmafree.verdict.candidate import AnyCandidate, Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance_among
+from sigmafree.verdict.evidence import largest_square
 from sigmafree.verdict.resolution import EXACT
 
 SHAPES = "coincident", "collinear", "coplanar"
@@ -95,6 +96,12 @@ def near_a_flat(candidate: AnyCandidate, index: int, random: RandomState) -> tup
     ), sigma
 
 
+def _is_held_by(candidate: Candidate, rows: Indices, freedom: int, random: RandomState) -> bool:
+    """Whether more of them fit it than chance explains. A parallel sheet is also nearer than chance, but does not fit."""
+    band = significance_among(candidate.data, candidate.vector, scrambled(candidate.data, random), rows, freedom)
+    return band.log_nfa <= LOG_NFA_CUT and 2 * int(np.count_nonzero(candidate.inliers[rows])) >= band.support
+
+
 def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
     """The flat, if its support is one and a few rows off it that chance explains."""
     data, inliers = candidate.data, candidate.members
@@ -109,18 +116,13 @@ def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
                 near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
                 members = near if len(near) else members
         if data.spec.radius is not None:
-            thin = (squares - data.squares(candidate.vector))[members].sum() < max(
-                NO_CURVATURE, WAVY * len(members)
-            ) * sigma**2
+            allowed = max(NO_CURVATURE * largest_square(candidate) / candidate.core_cut**2, WAVY * len(members))
+            thin = (squares - data.squares(candidate.vector))[members].sum() < allowed * sigma**2
         else:
             noise = flat.noise_share * (len(columns) - flat.rank) * sigma**2
             thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * noise
         off = (squares > (TOLERANCE * sigma) ** 2).nonzero()[0]
-        if (
-            thin
-            and significance_among(data, candidate.vector, scrambled(data, random), off, flat.freedom).log_nfa
-            > LOG_NFA_CUT
-        ):
+        if thin and not _is_held_by(candidate, off, flat.freedom, random):
             return Flat(_undetermined(data, flat, "inliers"), squares <= (TOLERANCE * sigma) ** 2)
     return None
 
