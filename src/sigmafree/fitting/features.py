@@ -53,7 +53,7 @@ def _cost(best: Candidate, vector: Vector) -> float:
     return float(np.fmin(_squares(best, vector), best.noise.cut**2).sum() / (2 * best.noise.scale**2))
 
 
-def _differs(best: Candidate, vector: Vector) -> bool:
+def differs(best: Candidate, vector: Vector) -> bool:
     return not (_squares(best, vector) - best.squares).sum(where=best.inliers) < (APART * best.noise.cut) ** 2
 
 
@@ -66,7 +66,7 @@ def _others(best: Candidate, generator: np.random.Generator) -> list[Vector]:
     costs = np.array([_cost(best, vector) for vector in found])
     loss, others = Loss(np.inf, best.noise.cut), []
     for vector in found[costs.argsort()]:
-        if _differs(best, vector) and allows(data, vector):
+        if differs(best, vector) and allows(data, vector):
             others.append(refined(data.geometry, best.rows, vector, loss, 10))
             if len(others) == KEPT:
                 break
@@ -74,7 +74,7 @@ def _others(best: Candidate, generator: np.random.Generator) -> list[Vector]:
 
 
 @stage
-def _densest_stretch(squares: Vector, order: Indices, cut: float) -> tuple[int, int, float]:
+def densest_stretch(squares: Vector, order: Indices, cut: float) -> tuple[int, int, float]:
     """Where in this order outliers are likeliest to be a run, and by how many nats."""
     share = 0.0
     for square in squares:
@@ -94,7 +94,7 @@ def _densest_stretch(squares: Vector, order: Indices, cut: float) -> tuple[int, 
 def _run_with_inliers(best: Candidate) -> Indices | None:
     """The rows of a run of outliers along the first variable, if the curve passes through some of them."""
     order = best.data.rows.values[0, : best.data.length].argsort()
-    first, stop, nats = _densest_stretch.run(best.squares, order, best.noise.cut)
+    first, stop, nats = densest_stretch.run(best.squares, order, best.noise.cut)
     return order[first:stop] if nats > SURPRISE and best.inliers[order[first:stop]].any() else None
 
 
@@ -119,7 +119,7 @@ def _beside_run(best: Candidate, run: Indices) -> Vector:
 
 def _verdict(leader: Finding, best: Candidate, vectors: list[Vector], cost: Callable[[Vector], float]) -> Finding:
     limit = cost(best.vector) + SURPRISE
-    if not (rivals := [vector for vector in vectors if _differs(best, vector) and cost(vector) < limit]):
+    if not (rivals := [vector for vector in vectors if differs(best, vector) and cost(vector) < limit]):
         return leader._replace(candidate=best)
     reason = "Few rows give the curve its shape, and a clearly different curve fits other rows about as well."
     return Finding(best, leader.significant, Flat(reason, best.inliers), min(rivals, key=cost))
@@ -128,7 +128,7 @@ def _verdict(leader: Finding, best: Candidate, vectors: list[Vector], cost: Call
 def _clear_of_run(leader: Finding, polish: Callable[[Vector], Candidate], run: Indices) -> Finding:
     best = leader.candidate
     cost, other = partial(_cost_with_run, best, run), _beside_run(best, run)
-    if not (_differs(best, other) and allows(best.data, other)):
+    if not (differs(best, other) and allows(best.data, other)):
         return leader
     if cost(other) < cost(best.vector):
         return _verdict(leader, polish(other), [best.vector], cost)

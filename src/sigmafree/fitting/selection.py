@@ -10,6 +10,7 @@ from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clu
 from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided, may_be_outnumbered, may_hide_others
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
+from sigmafree.fitting.runs import clear_of_noisy_run
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.second_motion import unbent
 from sigmafree.fitting.strays import near_its_rows, without_strays
@@ -74,8 +75,12 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     if step := quantisation_step(best):
         leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
     if best.data.spec.nonlinear and task.refines:
+        alone = task.adapts and task.searches and not several
+        if alone and best.field and not step:
+            leader = clear_of_noisy_run(task, leader, (candidate.vector, best.data.spec.nonlinear.start))
+            best = leader.candidate
         polish = partial(polished, task, best.data, scale=best.noise.scale, step=step, field=leader.candidate.field)
-        if task.adapts and task.searches and not several:
+        if alone and leader.rival is None:
             leader = contested(leader, polish, int(task.random[0]))
         return converged(leader, polish)
     return leader

@@ -18,7 +18,7 @@ STRAY_SPAN = 2 * 5 / math.sqrt(2 * math.pi)
 UNUSUAL = 1.0  # Nats against proportional noise, in place of the price of a fitted slope: even noise is commoner.
 
 
-def _log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
+def log_densities(candidate: Candidate, rows: Indices, wider: float = 1.0) -> Vector:
     noise, dim = candidate.noise._replace(scale=wider * candidate.noise.scale), candidate.data.geometry.dim
     x = np.fmin(candidate.squares[rows] / noise.scale**2, 1e300)
     heights = 0.5 * dim * np.log(candidate.rows.precisions[rows] / noise.scale**2)
@@ -53,7 +53,7 @@ def _in_their_shapes(tight: Candidate, wide: Candidate, rows: Indices) -> tuple[
         (with_own_axes(wide._replace(vector=each.vector), rows, floor) for each in (wide, tight)),
         key=lambda pair: pair[0].noise.scale,
     )
-    if not _log_densities(shaped, rows).sum() > _log_densities(wide, rows).sum() + SURPRISE * dim:
+    if not log_densities(shaped, rows).sum() > log_densities(wide, rows).sum() + SURPRISE * dim:
         return tight, wide
     return with_own_axes(tight, rows, min(least, tight.noise.scale**2))[0], shaped
 
@@ -71,10 +71,10 @@ def _lie_to_one_side(tight: Candidate, wide: Candidate, left: Indices) -> bool:
     if not are_one_sided(tight, left):
         return False
     own = tight.members
-    return are_one_sided(wide, left) or (_log_densities(tight, own) - _log_densities(wide, own)).sum() > SURPRISE
+    return are_one_sided(wide, left) or (log_densities(tight, own) - log_densities(wide, own)).sum() > SURPRISE
 
 
-def _slopes(candidate: Candidate) -> int:
+def slopes_in(candidate: Candidate) -> int:
     return 0 if candidate.field is None else int(np.count_nonzero(candidate.field.vector[SLOPES:]))
 
 
@@ -86,11 +86,11 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     """
     rows = wide.members
     tight, wide = map(credited, _in_their_shapes(tight, wide, rows))
-    usual, weights = _log_densities(wide, rows), wide.data.rows.weights[rows]
+    usual, weights = log_densities(wide, rows), wide.data.rows.weights[rows]
     share = min(max(float(np.mean(tight.inliers[rows])), 1e-9), 1 - 1e-9) if len(rows) else 0.5
-    own = math.log(share) + _log_densities(tight, rows) - usual
+    own = math.log(share) + log_densities(tight, rows) - usual
     # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
-    others = (0.0, 0.0), (_log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
+    others = (0.0, 0.0), (log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
     gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
     if wide.field is not None and are_one_sided(tight, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
@@ -100,7 +100,7 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     return float(
         gain
         + tight.data.geometry.dof * math.log(tight.noise.scale / wide.noise.scale)
-        + SURPRISE * (_slopes(wide) - _slopes(tight))
+        + SURPRISE * (slopes_in(wide) - slopes_in(tight))
     )
 
 
@@ -112,11 +112,11 @@ def _on_its_own(candidate: Candidate, rows: Indices, slopes: Matrix) -> float:
     own, precisions = candidate.inliers[rows], candidate.rows.precisions[rows]
     kept, left = np.count_nonzero(own), rows[~own]
     distances = 0.5 * np.log(np.fmin(candidate.squares[left] / precisions[~own], 1e300))
-    fit = _log_densities(candidate, rows[own]).sum() - distances.sum() - len(left) * math.log(STRAY_SPAN)
+    fit = log_densities(candidate, rows[own]).sum() - distances.sum() - len(left) * math.log(STRAY_SPAN)
     which = math.lgamma(kept + 1) + math.lgamma(len(left) + 1)
     information = (slopes * (own * precisions / candidate.noise.scale**2)) @ slopes.T
     placing = -0.5 * np.linalg.slogdet(information + np.eye(len(slopes)))[1]  # A step of 1 is a parameter's own size.
-    return float(fit + which + placing - SURPRISE * (_slopes(candidate) + bool(candidate.noise.tails)))
+    return float(fit + which + placing - SURPRISE * (slopes_in(candidate) + bool(candidate.noise.tails)))
 
 
 def evidence_for_proportion(relative: Candidate, other: Candidate) -> float:
