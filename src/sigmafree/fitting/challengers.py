@@ -19,6 +19,7 @@ from sigmafree.fitting.comparison import (
     assess,
     choose,
     clutter_around,
+    grazes,
     is_within,
 )
 from sigmafree.fitting.constraints import allows
@@ -204,4 +205,4 @@ def beside_flats(task: Task, leader: Finding) -> Finding:
         found = assess(task, best)
         if found.sound:  # It may be a slab around the other walls.
             found = inside(task, found)
-    return found if found.sound else leader
+    return found if found.sound and not grazes(found, leader) else leader

@@ -12,8 +12,9 @@ from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
-from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
+from sigmafree.verdict.evidence import are_one_sided, evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
+from sigmafree.verdict.noise import SURPRISE
 from sigmafree.verdict.resolution import is_layer
 
 LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
@@ -80,6 +81,16 @@ def clutter_around(candidate: Candidate) -> float:
     return (around - within) / max(within, 1)
 
 
+def grazes(shape: Finding, wall: Finding) -> bool:
+    """Whether a round shape only touches other walls, as a cylinder does the inside of a box. It is then thicker than
+    a wall, and the many rows beside it all lie to one side."""
+    own, sigma = shape.candidate, shape.candidate.noise.sigma
+    if not (wall.flat and own.data.spec.spatially_local and sigma > 2 * wall.candidate.noise.sigma):
+        return False
+    beside = np.flatnonzero((own.squares > (2 * sigma) ** 2) & (own.squares < (6 * sigma) ** 2))
+    return len(beside) > 2 * CLUTTERED * own.size and are_one_sided(own, beside, 2 / 3)
+
+
 def surrounds(wide: Finding, tight: Finding) -> bool:
     """Whether it is a larger structure in its own right, even if the tight one lies within its noise."""
     band, core = wide.candidate, tight.candidate
@@ -118,7 +129,9 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
     if not (tight.exists and core.size):
         return wide if wide.exists or core.size < band.size else tight
     shared = core.mass_of(core.inliers & band.inliers)
-    if not is_within(core, band) or (tight.flat and not core.data.spec.tested_for_significance):
+    # A shape that takes in most of a thinner wall is a slab around it, as a tube is around the faces of a box.
+    within = is_within(core, band) or (tight.flat and core.data.spec.spatially_local and 2 * shared > core.support)
+    if not within or (tight.flat and not core.data.spec.tested_for_significance):
         own = challenger.candidate.support - shared  # Rows that fit both go to the one that was found first.
         wins = (challenger.sound, challenger.exists, own) > (leader.sound, leader.exists, leader.candidate.support)
         return challenger if wins else leader
@@ -131,6 +144,8 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
     wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1))
     if tight is leader and 2 * band.size < band.data.length:
         wanted = 0.0
+    if wide.flat and not tight.flat and core.data.spec.spatially_local:  # Some rows of any wall look curved.
+        wanted += SURPRISE
     if (evidence := evidence_for_core(core, band)) > wanted:
         return tight
     return wide if band.size > core.size or evidence < -wanted else leader

@@ -60,7 +60,10 @@ def may_be_outnumbered(best: AnyCandidate) -> bool:
 
 @shared_stage
 def may_be_lopsided(best: AnyCandidate) -> bool:
-    """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows."""
+    """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows.
+    Among few matches, too few are lost to show it."""
     if best.data.geometry.dim == 1:
         return False
-    return best.noise.odds > CROWDED / 20 if best.data.facts.paired else best.noise.tails > 0
+    if best.data.facts.paired and best.noise.odds > CROWDED / 20:
+        return True
+    return best.noise.tails > 0 and (not best.data.facts.paired or best.size < FEW)

@@ -13,6 +13,7 @@ from sigmafree.engine.driver import SearchResult
 from sigmafree.engine.polish import MAX_ROUNDS
 from sigmafree.fitting.comparison import Finding
 from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.counted import with_all_counts
 from sigmafree.jit.arrays import IndexMatrix, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import maximum, minimum
@@ -74,10 +75,13 @@ def _pattern(fitted: Vector, rows: Rows, orders: IndexMatrix, cut: float) -> tup
 
 def _pattern_of(data: Data, vector: Vector, cut: float) -> Pattern:
     """Along whichever variable shows it most."""
-    assert data.spec.nonlinear is not None
     values, cut = data.rows.values, max(cut, 1e3 * data.frame.resolution)
-    orders = values[slice(*data.spec.place_columns), : data.length].argsort()
-    return Pattern(*_pattern.run(data.spec.nonlinear.predict(vector, values), data.rows, orders, cut))
+    along = values[slice(*data.spec.place_columns)]
+    if data.spec.nonlinear:
+        fitted = data.spec.nonlinear.predict(vector, values)
+    else:  # Noise may follow a regression's value, which no one feature shows.
+        along = np.concatenate((along, (fitted := vector[:-1] @ values[:-1] + vector[-1])[None]))
+    return Pattern(*_pattern.run(fitted, data.rows, along[:, : data.length].argsort(), cut))
 
 
 def doubt(data: Data, found: SearchResult) -> float:
@@ -120,7 +124,8 @@ def shaping_count(candidate: Candidate) -> float:
 
 def holds_only_small_values(candidate: Candidate) -> bool:
     """As a curve does that has met noise in proportion to its value. Its own error then puts the rest to one side."""
-    heights = np.abs(candidate.rows.values[-1, : candidate.data.length])
+    frame = candidate.data.frame
+    heights = np.abs(candidate.rows.values[-1, : candidate.data.length] + frame.shift[-1] / frame.scale[-1])
     return bool(heights @ candidate.inliers * len(heights) < SMALL * heights.sum() * candidate.size)
 
 
@@ -140,11 +145,11 @@ def _converged(candidate: Candidate) -> tuple[Vector, str | None]:
     return data.spec.nonlinear.converge(candidate.vector, rows.values, weights, True)
 
 
-def converged(leader: Finding, polish: Callable[[Vector], Candidate]) -> Finding:
+def converged(leader: Finding, polish: Callable[[Vector], Candidate], adapts: bool) -> Finding:
     """At its optimum to the last digits, which the polish does not reach along a curved valley."""
     best = leader.candidate
     for _ in range(MAX_ROUNDS):
-        vector, reason = _converged(best)
+        vector, reason = _converged(best := with_all_counts(best) if adapts else best)
         vector = vector if allows(best.data, vector) else best.vector
         before, after = best.squares, best.data.squares(vector) * best.rows.precisions[: best.data.length]
         if not (before - after).sum(where=best.inliers) > best.noise.sigma**2:

@@ -87,6 +87,8 @@ def clear_of_noisy_run(task: Task, leader: Finding, starts: Sequence[Vector]) ->
     even = polished(task, data._replace(rows=data.rows._replace(weights=weights)), other.vector, other.sigma)
     if lead > SURPRISE or not differs(even, best.vector):
         return assess(task, even) if lead > 0 else leader
-    reason = "A stretch of the rows is either a run of outliers or noisier than the rest, and the curve depends on which."
+    reason = (
+        "A stretch of the rows is either a run of outliers or noisier than the rest, and the curve depends on which."
+    )
     first, second = (even, best) if lead > 0 else (best, even)
     return Finding(first, leader.significant, Flat(reason, first.inliers), second.vector)

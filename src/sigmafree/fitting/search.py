@@ -6,21 +6,24 @@ from functools import partial
 
 import numpy as np
 
-from sigmafree.core.interfaces import Rows, Scoring
+from sigmafree.core.interfaces import Geometry, Rows, Scoring
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import SearchState
+from sigmafree.core.rows import squares_of
 from sigmafree.core.spec import Frame, ModelSpec
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
+from sigmafree.engine.least_squares import minimise, workspace
 from sigmafree.engine.polish import Start, polish, refined
 from sigmafree.engine.search import ALL_NOISE, Budget
 from sigmafree.fitting.constraints import into_cone, with_wider_cone
 from sigmafree.fitting.optima import doubt, plain_optimum
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
-from sigmafree.jit.compile import shared_stage
+from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.jit.sorting import select
 from sigmafree.samplers.base import SearchView
 from sigmafree.samplers.guided import guided_drawing
 from sigmafree.samplers.uniform import uniform_drawing
@@ -73,13 +76,21 @@ def initial_vectors(task: Task, data: Data) -> list[Vector]:
     return spec.variants(vector)
 
 
+@stage
+def _narrowed(geometry: Geometry, rows: Rows, start: Vector, steps: int, least: float) -> tuple[Vector, float]:
+    vector, work, width = start.copy(), workspace(geometry, rows.length), math.inf
+    for _ in range(steps):
+        squares = squares_of(geometry, vector, rows.values)[: rows.length]
+        for i in range(rows.length):
+            squares[i] = squares[i] * rows.precisions[i] if squares[i] < math.inf else math.inf
+        width = 2 * math.sqrt(select(squares, rows.length // 2)) + least
+        minimise(geometry, rows, vector, Loss(width, 5 * width), 2, work)
+    return vector, 0.75 * width
+
+
 def narrowed(data: Data, rows: Rows, vector: Vector, steps: int) -> tuple[Vector, float]:
     """Refits on a loss that follows the median residual down, and about the noise that they end at."""
-    for _ in range(steps):
-        squares = np.fmin(data.squares(vector) * rows.precisions[: rows.length], math.inf)
-        width = 2 * math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2]) + data.frame.resolution
-        vector = refined(data.geometry, rows, vector, Loss(width, 5 * width), 2)
-    return vector, 0.75 * width
+    return _narrowed.run(data.geometry, rows, vector, steps, data.frame.resolution)
 
 
 def _least_squares_starts(data: Data) -> list[Vector]:

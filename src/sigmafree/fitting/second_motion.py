@@ -16,7 +16,7 @@ from sigmafree.engine.polish import STEPS
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import fill
-from sigmafree.jit.arrays import Indices, Mask, Vector
+from sigmafree.jit.arrays import Indices, Mask, Matrix, Vector
 from sigmafree.jit.compile import allocating, shared_stage, stage
 from sigmafree.jit.lanes import maximum, minimum
 from sigmafree.jit.sorting import select
@@ -25,6 +25,7 @@ from sigmafree.verdict.covariance import linearised
 
 ROWS, STRIPS = 256, 16  # The image is cut into so many strips, in as many directions.
 WINDOW = 3  # Strips on each side of a line. The fit takes up the jump further off.
+APART = 3.0  # Sigmas, midway to a motion that is 6 off. A nearer one cannot be told from the first.
 JUMP = 20.0  # Chi-squared. White noise has so clear a jump somewhere in about 1% of images.
 
 
@@ -37,14 +38,21 @@ def _copied(rows: Rows, chosen: Indices) -> Rows:
 
 
 @allocating
+def _errors(geometry: Geometry, rows: Rows, model: Vector) -> Matrix:
+    errors = linearised(geometry, rows, model, LEAST_SQUARES)[0][0]
+    for i in range(rows.length):
+        for k in range(2):
+            errors[k, i] *= math.sqrt(rows.precisions[i])
+    return errors
+
+
+@allocating
 def _clearest_jump(geometry: Geometry, rows: Rows, model: Vector) -> tuple[float, float, float, float]:
     """Its chi-squared, and the line a x + b y + c: in strips, and positive on the side with fewer rows."""
     n, x, y = rows.length, rows.values[0], rows.values[1]
-    errors, sums, variance = linearised(geometry, rows, model, LEAST_SQUARES)[0][0], np.empty((STRIPS + 2, 3)), 0.0
+    errors, sums, variance = _errors(geometry, rows, model), np.empty((STRIPS + 1, 3)), 0.0
     for i in range(n):
-        for k in range(2):
-            errors[k, i] *= math.sqrt(rows.precisions[i])
-            variance += errors[k, i] ** 2 / (2 * n)
+        variance += (errors[0, i] ** 2 + errors[1, i] ** 2) / (2 * n)
     best = 0.0, 0.0, 0.0, 0.0
     for turn in range(STRIPS):
         a, b, low, high = math.cos(math.pi * turn / STRIPS), math.sin(math.pi * turn / STRIPS), math.inf, -math.inf
@@ -83,6 +91,19 @@ def _typical(squares: Vector, chosen: Indices) -> float:
     return math.sqrt(select(some, len(some) // 2) / math.log(4.0)) if len(some) else 0.0
 
 
+@allocating
+def _move_apart(geometry: Geometry, some: Rows, core: Indices, beyond: Indices, model: Vector) -> bool:
+    """Whether the rows beyond the line lie one way from the core, and clear of its noise that way. A noisier side of
+    the image has no such direction, and lopsided noise is wide along it."""
+    errors, x, y, squares, along = _errors(geometry, some, model), 0.0, 0.0, 0.0, 0.0
+    for i in beyond:
+        x, y = x + errors[0, i] / len(beyond), y + errors[1, i] / len(beyond)
+        squares += (errors[0, i] ** 2 + errors[1, i] ** 2) / len(beyond)
+    for i in core:
+        along += (x * errors[0, i] + y * errors[1, i]) ** 2 / (len(core) - 0.5 * geometry.dof)
+    return 3 * (x * x + y * y) > squares and (x * x + y * y) ** 2 > APART * APART * along
+
+
 @stage
 def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tuple[Vector, float, Mask]:
     some, model, none = _copied(rows, members), bent.copy(), np.empty(0, np.bool_)
@@ -104,15 +125,16 @@ def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tu
             squares[i] *= some.precisions[i]
         sigma = _typical(squares, core) * math.sqrt(len(core) / (len(core) - 0.5 * geometry.dof))
         for i in range(n):
-            held[i] = squares[i] < ((CORE_SIGMAS if sides[i] < -1.0 else 3.0) * sigma) ** 2
+            held[i] = squares[i] < ((CORE_SIGMAS if sides[i] < -1.0 else APART) * sigma) ** 2
         core = held.nonzero()[0]
-    apart = _typical(squares, across.nonzero()[0]) > 0.75 * CORE_SIGMAS * sigma
-    if not (apart and 2 * len(core) > n and _clearest_jump(geometry, _copied(some, core), model)[0] < JUMP):
+    if 2 * len(core) <= n or not _move_apart(geometry, some, core, across.nonzero()[0], model):
+        return model, 0.0, none
+    if _clearest_jump(geometry, _copied(some, core), model)[0] > JUMP:
         return model, 0.0, none
     squares, second = squares_of(geometry, model, rows.values), np.empty(len(rows.weights), np.bool_)
     for i in range(len(second)):
         near = a * rows.values[0, i] + b * rows.values[1, i] + c > -WINDOW
-        second[i] = near and not squares[i] * rows.precisions[i] < (0.75 * CORE_SIGMAS * sigma) ** 2
+        second[i] = near and not squares[i] * rows.precisions[i] < (APART * sigma) ** 2
     return model, sigma, second
 
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
-from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, surrounds
+from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, grazes, surrounds
 from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided, may_be_outnumbered, may_hide_others
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
@@ -23,10 +23,12 @@ from sigmafree.verdict.resolution import is_layer, quantisation_step
 def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
     """The same structure with more rows, wherever it may have them."""
     best, spec = leader.candidate, leader.candidate.data.spec
-    settled = spec.tested_for_significance or (spec.nonlinear and not few and has_no_noisier_part(best))
+    settled = spec.tested_for_significance or (
+        (spec.linear or spec.nonlinear) and not few and has_no_noisier_part(best)
+    )
     if few or not (leader.significant and settled):
         return chain(proportional(task, best, True), widened(task, best))
-    afresh = bool(spec.nonlinear) and holds_only_small_values(best)
+    afresh = bool(spec.linear or spec.nonlinear) and holds_only_small_values(best)
     uneven = proportional(task, best, afresh) if afresh or best.noise.tails or best.field else ()
     if spec.second is not None or not has_company(best):
         return uneven
@@ -60,12 +62,13 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
             leader = inside(task, leader)
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:
             challenger = assess(task, other)
-            leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
+            if not grazes(challenger, leader):
+                leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
         if candidate.data.spec.linear and not leader.significant and (found := buried_in(leader.candidate)):
             leader = assess(task, polished(task, leader.candidate.data, *found, growth=1.0))
         if may_be_lopsided(leader.candidate) and (step := hiding_step(best := leader.candidate)):
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
-        if leader.sound and (first := unbent(task, leader.candidate)) and (straight := assess(task, first)).sound:
+        elif leader.sound and (first := unbent(task, leader.candidate)) and (straight := assess(task, first)).sound:
             leader = straight
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
@@ -82,5 +85,5 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
         polish = partial(polished, task, best.data, scale=best.noise.scale, step=step, field=leader.candidate.field)
         if alone and leader.rival is None:
             leader = contested(leader, polish, int(task.random[0]))
-        return converged(leader, polish)
+        return converged(leader, polish, task.adapts)
     return leader

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from sigmafree.core.spec import Nonlinear
 from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.compile import stage
 from sigmafree.jit.sorting import sort_pairs
@@ -16,6 +17,10 @@ from sigmafree.jit.sorting import sort_pairs
 OFTEN, MIN_COUNT = 0.08, 4  # Of the rows, and in all.
 NEIGHBOURS = 3  # On each side: their median outlasts two outliers.
 GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples cover the unit interval evenly.
+
+
+class Counting(Nonlinear):
+    """A curve whose response counts events."""
 
 
 class Steps(NamedTuple):

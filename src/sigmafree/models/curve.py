@@ -21,7 +21,7 @@ from sigmafree.core.spec import UNTESTED_WIDTHS, Frame, Kernels, ModelSpec, Nonl
 from sigmafree.jit.arrays import Array, Matrix, Vector
 from sigmafree.models import curve_kernels as kernels
 from sigmafree.models.base import Input, Model, difference
-from sigmafree.models.counts import counting_noise, steps_of
+from sigmafree.models.counts import Counting, counting_noise, steps_of
 from sigmafree.models.curve_kernels import HIGH, LOW, MEASURED, SIZES, START
 from sigmafree.models.formula import Formula
 from sigmafree.models.functions import (
@@ -216,7 +216,7 @@ class Curve(Model):
             extent=max(extent, MIN_EXTENT),
             constants=lambda frame, alive=caller: constants,  # type: ignore[misc]
             place=(0, firsts[1]),
-            nonlinear=Nonlinear(start, predict, converge),
+            nonlinear=(Nonlinear if noise is None else Counting)(start, predict, converge),
             names=titles,
             distances=distances if steps else None,
         )

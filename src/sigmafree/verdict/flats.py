@@ -97,7 +97,7 @@ def near_a_flat(candidate: AnyCandidate, index: int, random: RandomState) -> tup
 
 
 def _is_held_by(candidate: Candidate, rows: Indices, freedom: int, random: RandomState) -> bool:
-    """Whether more of them fit it than chance explains. A parallel sheet is also nearer than chance, but does not fit."""
+    """Whether more of them fit it than chance explains. A parallel sheet is nearer than chance, but is no fit."""
     band = significance_among(candidate.data, candidate.vector, scrambled(candidate.data, random), rows, freedom)
     return band.log_nfa <= LOG_NFA_CUT and 2 * int(np.count_nonzero(candidate.inliers[rows])) >= band.support
 

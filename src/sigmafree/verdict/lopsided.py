@@ -43,4 +43,5 @@ def hiding_step(candidate: Candidate) -> float:
     directions = residuals / np.sqrt(np.square(residuals).sum(0) + 1e-300)  # So that outliers count for little.
     spreads = np.sort(np.abs(np.linalg.eigh(directions @ directions.T)[1].T @ residuals))
     narrow, *_, wide = spreads[:, spreads.shape[1] * 2 // 3]
-    return float(wide) if wide > MAX_RATIO * narrow else 0.0
+    # About a sigma of each. With a step of only that, the outer rows of a few still pass for a background.
+    return 1.5 * float(wide) if wide > MAX_RATIO * narrow else 0.0
