@@ -23,9 +23,8 @@ from sigmafree.verdict.resolution import is_layer, quantisation_step
 def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
     """The same structure with more rows, wherever it may have them."""
     best, spec = leader.candidate, leader.candidate.data.spec
-    settled = spec.tested_for_significance or (
-        (spec.linear or spec.nonlinear) and not few and has_no_noisier_part(best)
-    )
+    plain = spec.nonlinear or (spec.linear and not (best.noise.tails or best.field or has_company(best)))
+    settled = spec.tested_for_significance or (plain and not few and has_no_noisier_part(best))
     if few or not (leader.significant and settled):
         return chain(proportional(task, best, True), widened(task, best))
     afresh = bool(spec.linear or spec.nonlinear) and holds_only_small_values(best)
