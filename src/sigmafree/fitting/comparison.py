@@ -85,7 +85,8 @@ def grazes(shape: Finding, wall: Finding) -> bool:
     """Whether a round shape only touches other walls, as a cylinder does the inside of a box. It is then thicker than
     a wall, and the many rows beside it all lie to one side."""
     own, sigma = shape.candidate, shape.candidate.noise.sigma
-    if not (wall.flat and own.data.spec.spatially_local and sigma > 2 * wall.candidate.noise.sigma):
+    free = not own.data.geometry.admits  # A shape of a bounded radius cannot lie flat enough to measure the wall.
+    if not (wall.flat and free and own.data.spec.spatially_local and sigma > 2 * wall.candidate.noise.sigma):
         return False
     beside = np.flatnonzero((own.squares > (2 * sigma) ** 2) & (own.squares < (6 * sigma) ** 2))
     return len(beside) > 2 * CLUTTERED * own.size and are_one_sided(own, beside, 2 / 3)
@@ -129,8 +130,9 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
     if not (tight.exists and core.size):
         return wide if wide.exists or core.size < band.size else tight
     shared = core.mass_of(core.inliers & band.inliers)
-    # A shape that takes in most of a thinner wall is a slab around it, as a tube is around the faces of a box.
-    within = is_within(core, band) or (tight.flat and core.data.spec.spatially_local and 2 * shared > core.support)
+    # A challenger that takes in most of a thinner wall is a slab around it, as a tube is around the faces of a box.
+    wall = tight is leader and tight.flat and core.data.spec.spatially_local
+    within = is_within(core, band) or (wall and 2 * shared > core.support)
     if not within or (tight.flat and not core.data.spec.tested_for_significance):
         own = challenger.candidate.support - shared  # Rows that fit both go to the one that was found first.
         wins = (challenger.sound, challenger.exists, own) > (leader.sound, leader.exists, leader.candidate.support)
