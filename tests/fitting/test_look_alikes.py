@@ -95,3 +95,12 @@ def test_sparse_counts_give_an_unbiased_curve(spikes):
         misses.append((fit.model.params - truth) / fit.standard_errors["params"])
     assert np.abs(np.mean(misses, 0)).max() < 0.6
     assert np.mean(np.abs(misses) < 2) > 0.9
+
+
+@pytest.mark.parametrize("far", [1e90, 1e140])
+def test_remote_rows_give_no_plane_through_everything(far):
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        points = rng.uniform(-1, 1, (300, 3))
+        points[:200, 2], points[-4:] = rng.normal(0, 0.003, 200), far * rng.normal(size=(4, 3))
+        assert 195 < sf.fit_plane(points).n_inliers < 215

@@ -75,3 +75,12 @@ def test_every_model_has_a_summary(rng, name):
 def test_a_category_of_one_row_has_the_noise_of_the_others(rng):
     X = np.c_[rng.uniform(0, 5, 200), np.arange(200) < 1]
     assert sf.fit_linear(X, rng.normal(X @ [1, 2], 0.1)).standard_errors["coef"][1] == pytest.approx(0.1, rel=0.2)
+
+
+@pytest.mark.parametrize("rows", [30, 60])
+def test_a_new_row_is_covered_where_noise_is_likely_but_not_proven_wider(rng, rows):
+    x, hits = np.linspace(0, 1, rows), []
+    for _ in range(200):
+        low, high = sf.fit_linear(x, rng.normal(2 * x, 0.05 + 0.25 * x)).interval([1], "prediction")
+        hits.append(stats.norm.cdf(high, 2, 0.3) - stats.norm.cdf(low, 2, 0.3))
+    assert np.mean(hits) > 0.89

@@ -80,7 +80,7 @@ def report(
         Uncertainty(candidate, held=verdict.held) if verdict.status is Status.OK or verdict.loose else None,
         verdict.simpler,
         verdict.alternative,
-        _regression=regression_of(problem, noise, scales, inliers),
+        _regression=regression_of(problem, noise, scales, inliers, residuals),
         **_effort(found),
     )
 

@@ -20,7 +20,8 @@ def line_through(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Ma
 def plane_through(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     a = pick_point(rows, 0, samples, 0)
     normal = unit(cross(minus(pick_point(rows, 0, samples, 1), a), minus(pick_point(rows, 0, samples, 2), a)))
-    return emit(models, 0, samples, normal[0] < 2.0, normal + (-dot(normal, a),))
+    valid = dot(normal, normal) > 0.5  # Its length overflows for remote points, and it is then 0.
+    return emit(models, 0, samples, valid, normal + (-dot(normal, a),))
 
 
 @kernel
