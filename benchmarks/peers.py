@@ -9,7 +9,7 @@ CONFIDENCE = 0.9999
 def poselib(task, p, threshold, budget):
     import poselib
 
-    # Its default least number of samples is a tenth of its default budget.
+    # Its full setting draws 1,000 samples at least. Its quick one draws from 10 to 1,000.
     settings = {"max_iterations": budget, "min_iterations": budget // 10 if budget > 1000 else 10}
     settings |= dict.fromkeys(("max_reproj_error", "max_epipolar_error"), threshold)
     settings["progressive_sampling"] = "quality" in p
@@ -59,6 +59,7 @@ def colmap(_task, p, threshold, budget):
 # Each peer's best threshold on the real problems: pixels, or tolerances for rigid motions.
 PEERS = {
     "relative_pose": {"PoseLib": (poselib, 1), "OpenCV": (opencv, 0.75)},
+    "learned_matchers": {"PoseLib": (poselib, 1), "OpenCV": (opencv, 1)},
     "fundamental": {"PoseLib": (poselib, 1), "OpenCV": (opencv, 0.75)},
     "homography": {"PoseLib": (poselib, 3), "OpenCV": (opencv, 3)},
     "absolute_pose": {"PoseLib": (poselib, 2), "OpenCV": (opencv, 2)},

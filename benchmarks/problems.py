@@ -1,6 +1,7 @@
 """Problems with known answers, read from a data folder or generated, and the error of an answer.
 
 A data folder has a subfolder for each task (`relative_pose` serves `fundamental` too), with one .npz for each scene.
+Matches from learned matchers are in `learned/relative_pose`.
 Problem i owns rows offsets[i]:offsets[i + 1] of the per-match arrays, and entry i of the others.
 """
 
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+import sigmafree as sf
 from sigmafree import metrics
 
 INPUTS = {
@@ -21,6 +23,22 @@ INPUTS = {
 # The error at which a problem stops adding to the AUC.
 LIMITS = {"relative_pose": 5, "fundamental": 10, "homography": 5, "absolute_pose": 1, "rigid": 2}
 PER_MATCH = {"x1", "x2", "x", "X", "X1", "X2", "quality", "labels", "size1", "size2", "angle1", "angle2"}
+# Half A is the scenes whose names hold one of these, and half B the rest. No image is in both, whatever the task.
+HALF_A = (
+    "bark",
+    "buddha",
+    "castle",
+    "entry",
+    "fountain",
+    "gold",
+    "graf",
+    "hololens",
+    "homogr",
+    "kitchen",
+    "temple",
+    "trees",
+)
+LEARNED = "learned_matchers"
 SIZE = np.array([1200.0, 900.0])
 K = np.array([[1000.0, 0, 600], [0, 1000, 450], [0, 0, 1]])
 
@@ -71,6 +89,46 @@ def load(folder, task, count=200, seed=0):
     rng = np.random.default_rng(seed)
     draws = zip(np.geomspace(100, 3000, count), rng.uniform(0.1, 0.8, count), rng.uniform(0.3, 1, count), strict=True)
     return [generate(task, rng, int(rows), share, noise) for rows, share, noise in draws]
+
+
+def suite(folder, name, every=1):
+    """The task and problems of one row of a table: a task's own, or relative poses from learned matchers."""
+    if name == LEARNED:
+        return "relative_pose", read(Path(folder) / "learned", "relative_pose")
+    return name, load(folder, name)[:: every if name in ("relative_pose", "fundamental") else 1]
+
+
+def available(folder, names):
+    return [name for name in names if name != LEARNED or (folder and (Path(folder) / "learned").is_dir())]
+
+
+def errors_of(task, answers, cases):
+    with np.errstate(all="ignore"):
+        return np.array([error(task, answer, p) for answer, p in zip(answers, cases, strict=True)])
+
+
+def auc(task, errors):
+    return 100 * metrics.auc(errors, LIMITS[task])
+
+
+def halves(task, errors, cases):
+    """The AUC on each half, as text."""
+    first = np.array([any(name in p["scene"] for name in HALF_A) for p in cases])
+    return " / ".join(f"{auc(task, errors[half]):.1f}" if half.any() else "-" for half in (first, ~first))
+
+
+def reordered(p, order):
+    return {name: value[order] if name in PER_MATCH else value for name, value in p.items()}
+
+
+def best_first(p):
+    return reordered(p, np.argsort(-p["quality"], kind="stable")) if "quality" in p else p
+
+
+def solved(task, p, **options):
+    """Our answer, or None for a refusal."""
+    fit = getattr(sf, f"fit_{task}")(*(p[name] for name in INPUTS[task]), quality=p.get("quality"), **options)
+    return answer_of(fit.model) if fit else None
 
 
 def error(task, answer, p):

@@ -15,10 +15,20 @@ class Loss(NamedTuple):
 
     width: float
     cut: float
+    # Noise of two components may be longer one way. Its covariance is then in proportion to
+    # ((1 + stretch, shear), (shear, 1 - stretch)), and a refinement measures r by it.
+    stretch: float = 0.0
+    shear: float = 0.0
 
 
 LOSS_WIDTH, LOSS_CUT = 1.7, 5.5  # In units of the scale that a score sees; set by AUC on real matches.
 LEAST_SQUARES = Loss(math.inf, math.inf)
+
+
+@inlined
+def round_loss(width: float, cut: float) -> Loss:
+    """`Loss(width, cut)` for kernels, where Numba cannot fill in the defaults."""
+    return Loss(width, cut, 0.0, 0.0)
 
 
 @inlined
@@ -27,6 +37,18 @@ def square_at(terms: Any, dim: int, j: int) -> Lanes:
     for c in range(dim):
         square += terms[0, c, j] * terms[0, c, j]
     return square
+
+
+@inlined
+def make_round(terms: Any, loss: Loss, count: int) -> None:
+    """Map packs of residuals and derivatives so that the noise is alike in all directions, and keeps its area."""
+    area = math.sqrt(1.0 - loss.stretch**2 - loss.shear**2)
+    first = math.sqrt(area / (1.0 + loss.stretch))
+    lean, second = loss.shear / (1.0 + loss.stretch), 1.0 / first
+    for k in range(len(terms)):
+        for j in range(count):
+            u, v = terms[k, 0, j], terms[k, 1, j]
+            terms[k, 0, j], terms[k, 1, j] = u * first, (v - u * lean) * second
 
 
 @inlined

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, admits, jacobian, prior_variance, refit, retract
-from sigmafree.core.loss import Loss, penalise, square_at
+from sigmafree.core.loss import Loss, make_round, penalise, square_at
 from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, stage
@@ -55,6 +55,8 @@ def _reweight(
     lanes, priors, kept = packs(terms), packs(weights), packs(robust)
     factors = packs(precisions)
     cost = weight = curvature = spread = splat(0.0)
+    if loss.stretch or loss.shear:
+        make_round(lanes, loss, len(priors))
     for j in range(len(priors)):
         penalty, w, bent, square = penalise(loss, square_at(lanes, geometry.dim, j) * factors[j], geometry.dim)
         w *= priors[j]

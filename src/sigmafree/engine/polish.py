@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, PlainRows, Rows, squared_residuals
-from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
+from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss, round_loss
 from sigmafree.data.working_set import Data
+from sigmafree.engine.elongation import elongation
 from sigmafree.engine.least_squares import limit_leverage, minimise, workspace
 from sigmafree.engine.subsets import gather_near, room_for
 from sigmafree.jit.algebra import copy, pack_count
@@ -32,7 +33,7 @@ class Start(NamedTuple):
     wide: bool  # Whether the scale covers all the noise, so that its unevenness can be seen at once.
 
 
-Polished: TypeAlias = tuple[PlainNoise, tuple[float, float], PlainRows, Vector, Mask, int]
+Polished: TypeAlias = tuple[PlainNoise, tuple[float, float, float, float], PlainRows, Vector, Mask, int]
 
 
 def as_candidate(data: Data, vector: Vector, field: Field | None, polished: Polished, *known: Any) -> Candidate:
@@ -45,14 +46,14 @@ def _loss_for(noise: Noise, start: Start) -> Loss:
     """The nearest to the noise's own weights: Student's, times the probability of being an inlier."""
     threshold, rough = start.threshold, maximum(start.scale, noise.sigma)
     if noise.odds > CROWDED:  # The background may be the structure's own shoulders, so stay as wide as the search was.
-        return Loss(LOSS_WIDTH * rough, minimum(LOSS_CUT * rough, threshold))
+        return round_loss(LOSS_WIDTH * rough, minimum(LOSS_CUT * rough, threshold))
     if noise.tails:  # Two thirds as wide as Student's, as real tails also pull one way. Set by AUC on real matches.
-        return Loss(
+        return round_loss(
             noise.scale * math.sqrt(0.5 / noise.tails), minimum(maximum(1.2 * noise.cut, 9.0 * noise.sigma), threshold)
         )
     if noise.odds < 0.003:  # The probability falls where there are hardly any rows.
-        return Loss(math.inf, minimum(noise.cut, threshold))
-    return Loss(6.0 * noise.scale, minimum(1.4 * noise.cut, threshold))
+        return round_loss(math.inf, minimum(noise.cut, threshold))
+    return round_loss(6.0 * noise.scale, minimum(1.4 * noise.cut, threshold))
 
 
 @stage
@@ -79,7 +80,7 @@ def alternate(
         # The priors choose the model. In the final fit, a row's own residual says more than they do.
         rows.weights[i] = math.sqrt(math.sqrt(given.weights[i]))
         copies[i] = 0.0 if not given.weights[i] else counts[i] if replicated else 1.0
-    noise = gaussian(start.scale)
+    noise, stretch, shear = gaussian(start.scale), 0.0, 0.0
     for attempt in range(MAX_ROUNDS):
         squared_residuals(geometry.squared_residuals, model, geometry.constants, rows.values, 0, pack_count(n), raw)
         last = noise.scale
@@ -92,6 +93,7 @@ def alternate(
             squares[i] = raw[i] * rows.precisions[i]
         noise = fit_noise(squares, copies, dim, geometry.dof, last, start.least, start.most)
         loss = _loss_for(noise, start)
+        loss = Loss(loss.width, loss.cut, stretch, shear)
         if (
             not start.refine
             or attempt == MAX_ROUNDS - 1
@@ -103,6 +105,9 @@ def alternate(
         )
         if geometry.high_leverage:  # Or it bends to reach one outlier that lies near by chance.
             limit_leverage(geometry, near, model, loss, MAX_LEVERAGE, room.work)
+        if dim == 2 and not (places.blur or geometry.refit):  # Only matches have residuals along fixed axes.
+            stretch, shear = elongation(geometry, near, model, loss, room.work.terms)
+            loss = Loss(loss.width, loss.cut, stretch, shear)
         minimise(geometry, near, model, loss, STEPS, room.work)
     inliers, size = np.empty(n, np.bool_), 0
     for i in range(n):

@@ -17,7 +17,7 @@ from sigmafree.core.interfaces import (
     score_of,
     solve,
 )
-from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, Loss
+from sigmafree.core.loss import LOSS_CUT, LOSS_WIDTH, round_loss
 from sigmafree.core.progress import PlainProgress, Progress
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.engine.least_squares import minimise
@@ -69,7 +69,7 @@ def _optimise(
     for _ in range(ROUNDS):
         last = found
         scale = last.scale if last.value > -math.inf else 0.3 * reach
-        loss = Loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
+        loss = round_loss(LOSS_WIDTH * scale, LOSS_CUT * scale)
         copy(model, scratch.before)
         near = Rows(
             room.rows.values, room.rows.weights, room.rows.precisions, gather_near(rows, squares, loss.cut, room)

@@ -162,7 +162,11 @@ def _run(
     widths = usual.width * extent, usual.least_width * extent
     scoring = Scoring(usual.evaluate, usual.settings, widths[0], widths[1], usual.reach, extent / facts.area_factor)
     progress, budget, distances, settled = unstarted(scoring.width, plan.narrow), plan.budget, nothing, False
-    vector, field, polished = nothing, nothing, (gaussian(1.0)[:], (1.0, 1.0), some, nothing, np.empty(0, np.bool_), 0)
+    vector, field, polished = (
+        nothing,
+        nothing,
+        (gaussian(1.0)[:], (0.0, 0.0, 0.0, 0.0), some, nothing, np.empty(0, np.bool_), 0),
+    )
     if rows.length > geometry.sample_size:
         quality, ranking = _quality_of(quality, order, chosen)
         data = ranked(data, agreement(data, quality, ranking))[0]

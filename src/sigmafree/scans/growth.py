@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, squared_residuals
-from sigmafree.core.loss import Loss
+from sigmafree.core.loss import round_loss
 from sigmafree.core.rows import take
 from sigmafree.engine.least_squares import minimise
 from sigmafree.engine.subsets import Room, room_for
@@ -142,7 +142,7 @@ def _refit(geometry: Geometry, model: Vector, cloud: Cloud, count: int, room: Ro
     for i in range(len(chosen)):
         near.precisions[i] = 1.0 / _variance(cloud, chosen[i], typical)
     sigma = math.sqrt(_factor(geometry, model, near, cloud.measured)[0])
-    minimise(geometry, near, model, Loss(2.0 * sigma, 20.0 * sigma), 5 if geometry.dof <= 5 else 20, room.work)
+    minimise(geometry, near, model, round_loss(2.0 * sigma, 20.0 * sigma), 5 if geometry.dof <= 5 else 20, room.work)
     factor, variance = _factor(geometry, model, near, cloud.measured)
     return Band(factor, typical), variance
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.loss import Loss, penalise
+from sigmafree.core.loss import penalise, round_loss
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, inlined
@@ -77,7 +77,7 @@ def _cost(residuals: Vector, given: Vector, width: float, roots: Vector) -> floa
             cost, roots[i] = cost + (residuals[i] * given[i]) ** 2, given[i]
         return cost
     for i in range(len(residuals)):
-        penalty, weight, _, _ = penalise(Loss(width, 1e3 * width), residuals[i] * residuals[i], 1)
+        penalty, weight, _, _ = penalise(round_loss(width, 1e3 * width), residuals[i] * residuals[i], 1)
         cost, roots[i] = cost + penalty, math.sqrt(weight)
     return cost
 
