@@ -29,7 +29,7 @@ def theirs(peer, threshold, task, p, budget):
 
 
 def measure(call, task, cases, budget):
-    """Each problem's error, the mean milliseconds, and the percentage of answers that are off by four times the limit."""
+    """The errors, the mean milliseconds, and the percentage of answers that are off by four times the limit."""
     for p in cases[:: len(cases) // 8 + 1]:
         call(task, p, 10)
     start = time.process_time()
