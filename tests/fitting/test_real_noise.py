@@ -217,7 +217,7 @@ def test_forgiven_parallax_follows_the_extent(rng):
     long, X = np.diag([1e4, 1e4, 1]), np.c_[rng.uniform(-1, 1, (300, 2)), rng.uniform(20, 30, 300)]
     task = task_of("fit", sf.RelativePose, (*(1e4 * P[:, :2] / P[:, 2:] for P in (X, X + [1, 0, 0])), long, long), {})
     data = gather(task)
-    assert data.geometry.constants[SLACK] == pytest.approx(0.01 * data.frame.extent)
+    assert data.geometry.constants[SLACK] == pytest.approx(0.08 * data.frame.extent)
     assert data.frame.extent < 0.05
 
 

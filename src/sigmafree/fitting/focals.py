@@ -91,7 +91,7 @@ def _shared(geometry: Geometry) -> Geometry:
     return geometry._replace(directions=fewer, dof=fewer, free=geometry.free[:-1], spreads=geometry.spreads[1:])
 
 
-def _with_slack(geometry: Geometry, slack: float) -> Geometry:
+def with_slack(geometry: Geometry, slack: float) -> Geometry:
     constants = geometry.constants.copy()
     constants[SLACK] = slack
     return geometry._replace(constants=constants)
@@ -108,7 +108,7 @@ def _valley(candidate: Candidate) -> Valley | None:
     weights *= (1 + squares / candidate.loss.width**2) ** -1.25
     spread = np.square(weights) @ np.maximum(squares, data.frame.resolution**2) / geometry.dim
     variance = share * prior_variance(spread / share, weights.sum() / share)
-    geometry = _with_slack(geometry, math.inf) if data.spec.oriented else geometry
+    geometry = with_slack(geometry, math.inf) if data.spec.oriented else geometry
     return Valley(geometry, rows, variance, focals) if variance > 0 else None
 
 
@@ -151,7 +151,7 @@ def _facing(task: Task, candidate: Candidate, valley: Valley) -> tuple[Candidate
         places += [(each, cost, held) for each, cost in zip(vectors, costs, strict=True) if each[focal] != base[focal]]
     if valley.focals > 1:
         places.append((*_alike(valley, base), _shared(data.geometry)))
-    strict, ways = _with_slack(data.geometry, FORGIVEN_PARALLAX * data.frame.extent), []
+    strict, ways = with_slack(data.geometry, FORGIVEN_PARALLAX * data.frame.extent), []
     for poses in ([place[0] for place in places], [reversed_step(place[0]) for place in places]):
         behind = [valley.total(~(squares_of(strict, pose, valley.rows.values) < math.inf)) for pose in poses]
         totals = np.array([place[1] for place in places]) + HINT * np.array(behind)

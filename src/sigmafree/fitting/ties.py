@@ -13,7 +13,7 @@ from sigmafree.core.loss import Loss
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.focals import prior_cost, settled
+from sigmafree.fitting.focals import prior_cost, settled, with_slack
 from sigmafree.fitting.planes import WITNESSES, Depth
 from sigmafree.fitting.search import PROBE_DRAWS, polished, probe, reconsidered
 from sigmafree.fitting.task import Task
@@ -21,7 +21,7 @@ from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, minimum
-from sigmafree.models.relative_pose import reversed_step
+from sigmafree.models.relative_pose import FORGIVEN_PARALLAX, reversed_step
 from sigmafree.samplers.base import draw_distinct
 from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
@@ -120,11 +120,26 @@ def with_foreground(task: Task, candidate: Candidate) -> Candidate:
     return reconsidered(task, candidate, [] if best is None else [best])
 
 
+def _facing_forward(task: Task, candidate: Candidate) -> Candidate:
+    """A short step has less parallax than the search forgives, so its sign and its rivals are judged more strictly."""
+    data = candidate.data
+    if not (data.spec.slack and data.spec.angular) or data.spec.kernels.spreads:
+        return candidate
+    data = data._replace(geometry=with_slack(data.geometry, FORGIVEN_PARALLAX * data.frame.extent))
+    reverse = reversed_step(candidate.vector)
+    own, other = (
+        np.count_nonzero(candidate.inliers & (data.squares(v) < math.inf)) for v in (candidate.vector, reverse)
+    )
+    if other > own and task.refines and allows(data, reverse):
+        return polished(task, data, reverse, candidate.noise.scale)
+    return candidate._replace(data=data)
+
+
 def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
     """The best pose for these inliers, and another that fits them about as well, if there is one."""
     if depth.lacking is not None:
         return depth.candidate, None
-    candidate, reverse = settled(task, depth.candidate)
+    candidate, reverse = settled(task, _facing_forward(task, depth.candidate))
     data = candidate.data
     if not data.spec.angular or reverse is not None:
         return candidate, reverse

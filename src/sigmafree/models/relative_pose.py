@@ -54,7 +54,9 @@ from sigmafree.solvers.upright import upright_three_point
 
 # Noise can put a distant point behind the cameras. This much negative parallax, in radii of the data, is forgiven.
 FORGIVEN_PARALLAX = 0.01
-GUESSED_PARALLAX = 0.08  # A focal length that is not yet right does so by more. Set by AUC on real pairs.
+# The search forgives more: real matches slide along their epipolar lines, and a focal length may not yet be right. Or a
+# pose that puts everything near could hold more rows, loosely, than the true one. Set by AUC on real pairs.
+SEARCHED_PARALLAX = 0.08
 STEADY = math.radians(7.5)  # A standard error within which a pose is one answer: half of what makes another.
 TILT = math.radians(3)  # How far a measured vertical may be off, when it chooses between a plane's two poses.
 
@@ -217,7 +219,6 @@ class RelativePose(Viewing):
         cameras, constants, solver, poses = (camera1, camera2), PLAIN_CONSTANTS.copy(), KERNELS.solver, plane_poses
         blocks = _table(x1, x2, (camera1 or DIRECTIONS, camera2 or DIRECTIONS), constants)
         constants[FOCALS] = focals = 2 if estimate == "focal" else 1 if estimate else 0
-        forgiven = GUESSED_PARALLAX if focals else FORGIVEN_PARALLAX
         if gravity is not None:
             verticals = levelled(constants, gravity, "a pair: the vertical in each camera's frame")
             solver, poses = Solver(upright_three_point, 3, 4), partial(_upright_poses, verticals)
@@ -227,7 +228,7 @@ class RelativePose(Viewing):
             columns=10 if 4 in blocks else 4,
             unit=(camera2 or DIRECTIONS).focal,
             constants=constants,
-            slack=forgiven,
+            slack=SEARCHED_PARALLAX,
             submodel=Submodel(NO_TRANSLATION, lambda R, frame: Rotation(R, *cameras), _with_epipole, poses),
         )
         if focals:  # A plane fits every focal length, as it fits every fundamental matrix.

@@ -1,0 +1,19 @@
+import numpy as np
+import problems
+from problems import SIZE, K, project
+
+
+def errors(cases):
+    return problems.errors_of("relative_pose", [problems.solved("relative_pose", p, seed=0) for p in cases], cases)
+
+
+def short_step(rng):
+    """No parallax is over a few pixels."""
+    x1, t = rng.uniform(0, SIZE, (300, 2)), rng.normal(size=3)
+    X = np.c_[x1, np.ones(300)] @ np.linalg.inv(K).T / rng.uniform(0.2, 1, (300, 1))
+    x2 = project(X + 0.006 * t / np.linalg.norm(t)) + rng.normal(0, 0.1, (300, 2))
+    return {"x1": x1, "x2": x2, "K1": K, "K2": K, "R": np.eye(3), "t": t}
+
+
+def test_a_short_step_gets_its_sign(rng):
+    assert errors([short_step(rng) for _ in range(20)]).max() < 10
