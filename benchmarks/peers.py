@@ -59,7 +59,7 @@ def colmap(_task, p, threshold, budget):
 # Each peer's best threshold on the real problems: pixels, or tolerances for rigid motions.
 PEERS = {
     "relative_pose": {"PoseLib": (poselib, 1), "OpenCV": (opencv, 0.75)},
-    "learned_matchers": {"PoseLib": (poselib, 1), "OpenCV": (opencv, 1)},
+    "learned_matchers": {"PoseLib": (poselib, 0.75), "OpenCV": (opencv, 1)},
     "fundamental": {"PoseLib": (poselib, 1), "OpenCV": (opencv, 0.75)},
     "homography": {"PoseLib": (poselib, 3), "OpenCV": (opencv, 3)},
     "absolute_pose": {"PoseLib": (poselib, 2), "OpenCV": (opencv, 2)},
