@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, Scoring
-from sigmafree.core.loss import LEAST_SQUARES, Loss
+from sigmafree.core.loss import LEAST_SQUARES, Loss, round_loss
 from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import SearchState
 from sigmafree.core.rows import squares_of
@@ -84,7 +84,7 @@ def _narrowed(geometry: Geometry, rows: Rows, start: Vector, steps: int, least: 
         for i in range(rows.length):
             squares[i] = squares[i] * rows.precisions[i] if squares[i] < math.inf else math.inf
         width = 2 * math.sqrt(select(squares, rows.length // 2)) + least
-        minimise(geometry, rows, vector, Loss(width, 5 * width), 2, work)
+        minimise(geometry, rows, vector, round_loss(width, 5 * width), 2, work)
     return vector, 0.75 * width
 
 

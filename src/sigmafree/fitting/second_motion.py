@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows
-from sigmafree.core.loss import LEAST_SQUARES, Loss
+from sigmafree.core.loss import LEAST_SQUARES, round_loss
 from sigmafree.core.rows import at_most, spare_rows, squares_of, take
 from sigmafree.engine.least_squares import minimise, workspace
 from sigmafree.engine.polish import STEPS
@@ -119,7 +119,7 @@ def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tu
     for _ in range(4):  # The line is only roughly right, so the rows come to choose their own side.
         if len(core) < 2 * geometry.dof:
             return model, 0.0, none
-        minimise(geometry, _copied(some, core), model, Loss(3.0 * sigma, math.inf), STEPS, work)
+        minimise(geometry, _copied(some, core), model, round_loss(3.0 * sigma, math.inf), STEPS, work)
         squares = squares_of(geometry, model, some.values)
         for i in range(n):
             squares[i] *= some.precisions[i]
