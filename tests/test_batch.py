@@ -155,6 +155,17 @@ def test_a_batch_left_early_on_dask_does_not_cancel_the_next(serial, deadline):
             assert texts(fit_batch(sf.Homography, PROBLEMS * 4, client.get_executor(), workers=2)) == serial * 4
 
 
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_stack_may_have_one_layer_or_flat_layers(rng, count):
+    x = rng.uniform(0, 9, (count, 50, 2))
+    shifts = [fit.model.matrix[0, 2] for fit in sf.fit_batch(sf.Affine, (x, rng.normal(x + 3, 1e-4)))]
+    assert shifts == pytest.approx([3] * count, abs=1e-3)
+    fits = sf.fit_batch(sf.Polynomial, [x[..., 0], rng.normal(2 * x[..., 0], 1e-4)], degree=1)
+    assert [fit.model.coef[1] for fit in fits] == pytest.approx([2] * count, abs=1e-3)
+    with pytest.raises(ValueError, match="problems"):
+        sf.fit_batch(sf.Polynomial, (x[0, :, 0], x[..., 0]), degree=1)
+
+
 def test_stacked_arrays_and_tensors_are_one_problem_a_layer(rng):
     import torch
 

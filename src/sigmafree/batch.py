@@ -180,9 +180,16 @@ def usable_cores() -> int:
 
 def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """A problem for each of the B layers of (B, N, d) arrays, and the options that they share."""
-    arrays = problems if isinstance(problems, tuple) and problems else (problems,)
-    if getattr(arrays[0], "ndim", 0) != 3 or (len(arrays) > 1 and 1 in arrays[0].shape[:2]):
+    arrays = tuple(problems) if isinstance(problems, tuple | list) and problems else (problems,)
+    if sum(not each.optional for each in getattr(model, "inputs", ())) > 1:  # No array alone is a problem.
+        is_stack = len(arrays) > 1 and all(hasattr(each, "ndim") for each in arrays[:2])
+    else:  # Several arrays may be several problems, each (N, 1, d) or (1, N, d).
+        alone = len(arrays) == 1 or (isinstance(problems, tuple) and 1 not in getattr(arrays[0], "shape", ())[:2])
+        is_stack = getattr(arrays[0], "ndim", 0) == 3 and alone and not isinstance(problems, list)
+    if not is_stack:
         return problems, options
+    if arrays[0].ndim < 2:
+        raise ValueError(f"problems must be a list of tuples, or stacked arrays; problems[0] is {arrays[0].shape}")
     count, rows = arrays[0].shape[:2]
     inputs = len(arrays) - len(getattr(model, "cameras", ()))
     columns = []

@@ -53,3 +53,10 @@ def test_whole_pixels_do_not_collapse_onto_the_exact_matches(rng):
     fit = sf.fit_homography(x1, x2)
     assert 0.25 < fit.sigma < 0.5
     assert fit.inliers.mean() > 0.98
+
+
+def test_errors_are_those_of_a_fit_under_elongated_noise(rng):
+    x = rng.uniform(0, 100, (150, 400, 2))
+    noise = rng.normal(0, [0.1, 0.01], x.shape) @ [[0.8, 0.6], [-0.6, 0.8]]
+    fits = [sf.fit_similarity(a, a + error) for a, error in zip(x, noise, strict=True)]
+    assert np.std([(fit.model.scale - 1) / fit.standard_errors["scale"] for fit in fits]) == pytest.approx(1, abs=0.2)

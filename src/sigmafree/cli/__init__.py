@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 from sigmafree.extras import MissingExtra, require
@@ -13,7 +14,8 @@ def main() -> None:
     # Imports make a great many objects that never die. Searching them for cycles is a third of a small fit's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         require("typer", "cli")
         from sigmafree.cli.app import app

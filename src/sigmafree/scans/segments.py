@@ -56,7 +56,7 @@ def _worth(segment: Segment, width: float) -> float:
 def _bulges(segment: Segment, cloud: Cloud) -> bool:
     """Whether it leaves a plane by well over its noise. The rougher it is, the more of a bulge is only chance."""
     thickness, width = segment.spreads(cloud)
-    clear = thickness > (0.6 + 1.2 * math.sqrt(segment.band.factor)) * segment.noise
+    clear = thickness > min(0.6 + 1.2 * math.sqrt(segment.band.factor), 4.5) * segment.noise
     return clear and _bending(thickness, width, segment.noise) > BENT
 
 
@@ -135,7 +135,7 @@ def _without_losses(pieces: list[Segment], cloud: Cloud) -> Iterator[Segment]:
 
 def _exact_part(site: Site, whole: Segment, kind: int, rows: Indices) -> Segment | None:
     # Samples may lead back to the compromise. In the tree's order, a stretch of rows may lie on one part.
-    stretches = np.array_split(at_most(np.sort(rows), 2 * FITTED), 4) if kind == whole.kind else []
+    stretches = np.array_split(at_most(np.sort(rows), 4 * FITTED), 8) if kind == whole.kind else []
     guesses = [
         refined(whole.geometry, subset(site.cloud.rows, some), whole.vector, LEAST_SQUARES, 5) for some in stretches
     ]
@@ -158,10 +158,10 @@ def _parts(site: Site, whole: Segment) -> list[Segment]:
     rough or warped, no large part is exact."""
     if whole.band.factor < SMOOTH:
         return [whole]
-    left = whole.rows
+    left, kinds = whole.rows, [0] + [whole.kind] * (2 if whole.kind else 0)  # A curved search can miss.
     parts: list[Segment] = []
     while len(left) > (1 - COVERED) * len(whole.rows):
-        exact = (_exact_part(site, whole, kind, left) for kind in sorted({0, whole.kind}))
+        exact = (_exact_part(site, whole, kind, left) for kind in kinds)
         if (part := next(filter(None, exact), None)) is None or PARTS * len(part.rows) < len(whole.rows):
             return [whole]
         parts.append(part)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, jacobian, prior_variance, retract
-from sigmafree.core.loss import Loss, penalise, square_at
+from sigmafree.core.loss import Loss, make_round, penalise, square_at
 from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
@@ -35,6 +35,8 @@ def linearised(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tup
     terms = np.empty((geometry.directions + 1, geometry.components, padded))
     robust, bent = np.empty(padded), np.empty(padded)
     jacobian(geometry.jacobian, model, geometry.constants, rows.values, 0, padded // WIDTH, terms)
+    if loss.stretch or loss.shear:
+        make_round(packs(terms), loss, padded // WIDTH)
     _weigh(packs(terms), packs(rows.precisions), geometry.dim, loss, packs(robust), packs(bent))
     return terms, robust, bent
 
