@@ -4,9 +4,14 @@ import numpy as np
 import pytest
 from scenes import GEOMETRIC, scene
 
-from sigmafree.fitting import pipeline
+from sigmafree.fitting import first_pass, pipeline
 
 SIZES = [(70, 30, 1e-3), (20, 2, 1e-3), (150, 450, 3e-3), (100, 0, 1e-3), (50, 50, 0), (4000, 1500, 1e-3), (0, 60, 1)]
+
+
+@pytest.fixture(autouse=True)
+def compiled(monkeypatch):
+    monkeypatch.setattr(first_pass, "WORTH_COMPILING", 0)
 
 
 @pytest.mark.parametrize("name", [name for name in GEOMETRIC if name not in ("ellipse", "cone", "torus")])

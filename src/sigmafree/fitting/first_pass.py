@@ -4,6 +4,7 @@ and the signs that would call for a challenger. It runs the functions that the p
 
 import math
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,10 @@ from sigmafree.verdict.resolution import is_exact
 # These two take long to compile, so they are called by address and not linked a second time.
 run_search, run_polish = slot(search.search.function), slot(polish.alternate.function)
 USUAL = DEFAULT_SCORE, DEFAULT_SAMPLER, DEFAULT_PRIOR, "full"
+# Compiling it would double the wait for a first fit. So unless `sigmafree warmup` has, that waits for so many fits that
+# it would have saved about as long.
+WORTH_COMPILING = 50_000
+_fits_so_far = count()
 
 
 class Engine(NamedTuple):
@@ -71,9 +76,9 @@ class Plan(NamedTuple):
 @allocating
 def _quality_of(quality: Vector, order: Indices, chosen: Indices) -> tuple[Vector, Indices]:
     """Of the chosen rows, and its rising order, from the `order` of all."""
-    count = len(chosen) if len(quality) else 0
-    own, ranking, places, filled = np.empty(count), np.empty(count, np.int64), np.zeros(len(quality), np.int64), 0
-    for i in range(count):
+    n = len(chosen) if len(quality) else 0
+    own, ranking, places, filled = np.empty(n), np.empty(n, np.int64), np.zeros(len(quality), np.int64), 0
+    for i in range(n):
         own[i], places[chosen[i]] = quality[chosen[i]], i + 1
     for row in order:
         if places[row]:
@@ -220,6 +225,8 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     """A search of so many rows. None, with nothing changed, unless the options and the rows are usual."""
     problem, options, spec = task.problem, task.options, task.problem.spec
     if not (iterations and task.among is None and _is_usual(options, spec)):
+        return None
+    if not _run.is_ready and next(_fits_so_far) < WORTH_COMPILING:
         return None
     random, facts, geometry = task.random.repeat(3), spec.facts, spec.geometry(NO_FRAME)
     if spec.oriented:  # The call writes them.

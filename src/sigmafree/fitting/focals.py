@@ -31,6 +31,7 @@ DOUBTED, CONTRADICTED = 1.5, 4.0
 HINT = 2.0  # Odds of e to one: against a row behind a camera, for two cameras being alike, and for a guess's own prior.
 # The lead that decides which way the camera went: for a usual scene, and for one that looks inside out.
 LEAD, INSIDE_OUT = 1.0, 16.0
+SHARP = 0.02  # A standard error of that log within which the valley is straight.
 NO_PRIOR = np.array([1e9])  # With any prior at all, the descent follows a curved valley.
 
 
@@ -174,7 +175,7 @@ def settled(task: Task, candidate: Candidate) -> tuple[Candidate, Vector | None]
 
 def with_profile(candidate: Candidate, covariance: Matrix) -> Matrix:
     """The variances of a local covariance, raised to cover the focal lengths that the rows allow, and their poses."""
-    if (valley := _valley(candidate)) is None:
+    if covariance[-1, -1] < SHARP**2 or (valley := _valley(candidate)) is None:
         return covariance
     variances, focals, own = covariance.diagonal().copy(), valley.focals, candidate.vector
     if focals > 1 and own[-2] == own[-1]:

@@ -10,7 +10,14 @@ from numba import config, njit, types
 from numba.extending import register_jitable
 
 from sigmafree.jit.cache import cache_on_disk, fingerprint
-from sigmafree.jit.internals import around_the_gil, box_without_python, compiled_as, helper_compiler, reference_counting
+from sigmafree.jit.internals import (
+    around_the_gil,
+    box_without_python,
+    compiled_as,
+    helper_compiler,
+    is_on_disk,
+    reference_counting,
+)
 from sigmafree.jit.turns import await_turn, give_turn
 
 P = ParamSpec("P")
@@ -89,12 +96,25 @@ class Kernel(Generic[P, R]):
         """The form that a `shared_stage` can use. Elsewhere `run` is quicker."""
         return self.run(*args, **kwargs)
 
+    def _dispatcher_for_python(self) -> Any:
+        dispatcher = njit(self.function, **self.options)
+        cache_on_disk(dispatcher, self.function)
+        return dispatcher
+
+    @cached_property
+    def _was_cached(self) -> bool:
+        return is_on_disk(self._dispatcher_for_python())
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it can run with no compiling."""
+        return "run" in self.__dict__ or self._was_cached
+
     @cached_property
     def run(self) -> Callable[P, R]:
         if config.DISABLE_JIT:
             raise RuntimeError("sigmafree's kernels use SIMD values and cannot run as Python: unset NUMBA_DISABLE_JIT")
-        dispatcher = njit(self.function, **self.options)
-        cache_on_disk(dispatcher, self.function)
+        dispatcher = self._dispatcher_for_python()
         with around_the_gil(give_turn, await_turn):
             dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()

@@ -7,6 +7,7 @@ release of Numba lacks one, its own behaviour takes over.
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -136,6 +137,12 @@ def cache_under(dispatcher: Any, fingerprint: str) -> None:
                 return super().load_overload(signature, target)
 
         dispatcher._cache = Cache(dispatcher.py_func)
+
+
+def is_on_disk(dispatcher: Any) -> bool:
+    with suppress(*MISSING):
+        return Path(dispatcher._cache._cache_file._index_path).exists()
+    return False
 
 
 def address_in(dispatcher: Any) -> int:
