@@ -164,9 +164,17 @@ def _facing(task: Task, candidate: Candidate, valley: Valley) -> tuple[Candidate
     return candidate, reverse if tied and allows(data, reverse) else None
 
 
+def _is_sharp(candidate: Candidate) -> bool:
+    """Whether the rows outweigh the guess by far, and there is no direction of travel to decide."""
+    data = candidate.data
+    if data.spec.oriented or not len(data.geometry.spreads):
+        return False
+    return bool(rough_covariance(data.geometry, candidate.rows, candidate.vector, candidate.loss)[-1, -1] < SHARP**2)
+
+
 def settled(task: Task, candidate: Candidate) -> tuple[Candidate, Vector | None]:
     """At the likeliest focal lengths, if it has any to estimate; and the reverse step, if that is about as likely."""
-    if not task.refines or (valley := _valley(candidate)) is None:
+    if not task.refines or _is_sharp(candidate) or (valley := _valley(candidate)) is None:
         return candidate, None
     if (wider := _beyond_the_guess(task, candidate, valley)) is not candidate:
         candidate, valley = wider, _valley(wider) or valley
