@@ -104,7 +104,8 @@ def seconds(call, *arguments):
 
 
 def mean_time(call, problems):
-    """The mean time over the problems, and the results."""
+    """The mean time over the problems, and the results. One untimed call first loads what this size needs."""
+    call(*problems[0])
     times, results = zip(*(seconds(call, *problem) for problem in problems), strict=True)
     return statistics.mean(times), results
 
@@ -146,8 +147,6 @@ def model_row(name, rows, folder, curves):
     (small,), scenes = scenes_of(name, 200, 1), scenes_of(name, rows, max(1, min(30, 50_000 // rows)))
     model, cameras, (ours, peer_name, peer) = type(small.truth), small.cameras, rivals(name)
     arrays, problems = [each.arrays for each in scenes], [(*each.arrays, *cameras) for each in scenes]
-    for call in filter(None, (ours, peer, lambda *given: sf.fit(model, *given, *cameras, **small.keywords))):
-        call(*small.arrays)
     python, fits = mean_time(partial(sf.fit, model, **small.keywords), problems)
     batch = batch_time(model, problems * max(2, round(0.4 / (python * len(problems)))), **small.keywords)
     np.save(folder / "rows.npy", np.column_stack(arrays[0]))

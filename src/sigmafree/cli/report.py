@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from sigmafree.cli import printable
+from sigmafree.core.rows import at_most
+from sigmafree.models.extent import OUTLINED
+from sigmafree.models.plane import Plane
 from sigmafree.result import Fit
 
 MAX_DIGITS = 10
@@ -47,23 +50,23 @@ def _parameters(model: Any, errors: dict[str, Any], names: Sequence[str]) -> Ite
             yield "", f"+/- {math.degrees(np.linalg.norm(np.ravel(error))):.2g} degrees"
 
 
-def _reach(fit: Fit[Any]) -> Iterator[tuple[str, str]]:
+def _reach(fit: Fit[Any], every: bool) -> Iterator[tuple[str, str]]:
     """Far from the origin, a plane's rounded normal and offset miss it. A point on it does not."""
-    extent = fit.extent
-    assert extent is not None
-    if extent.area is not None:
+    if isinstance(fit.model, Plane) and fit.n_inliers:
+        point = fit.model.middle(fit.data[0][at_most(np.flatnonzero(fit.inliers), OUTLINED)])
         decimals = min(max(2 - math.floor(math.log10(fit.sigma)), 0), MAX_DIGITS)
-        yield "through", "   ".join(f"{value:.{decimals}f}" for value in extent.point)
-        yield "area", f"{extent.area:.4g}"
-    if extent.length is not None:
-        yield "length", f"{extent.length:.4g}"
+        yield "through", "   ".join(f"{value:.{decimals}f}" for value in point)
+        if every and fit.extent:  # Loading the triangulation takes longer than one fit does.
+            yield "area", f"{fit.extent.area:.4g}"
+    elif fit.extent and fit.extent.length is not None:
+        yield "length", f"{fit.extent.length:.4g}"
 
 
-def _describe(fit: Fit[Any], names: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _describe(fit: Fit[Any], names: Sequence[str], every: bool) -> Iterator[tuple[str, str]]:
     yield "verdict", f"{fit.status}: {fit.reason}" if fit.reason else fit.status
     if fit.model is not None:
         yield from _parameters(fit.model, fit.standard_errors or {}, names)
-        yield from _reach(fit) if fit.extent else ()
+        yield from _reach(fit, every)
         own = fit.sigma * np.ones(1) if fit._scales is None else fit.noise[fit.inliers]
         spread = f" ({own.min():.3g} to {own.max():.3g} by row)" if own.size and own.min() < own.max() else ""
         yield "noise", f"sigma {fit.sigma:.3g}{spread}, cut {'up to ' * bool(spread)}{fit.threshold:.3g}"
@@ -81,7 +84,7 @@ def summary(
     lines = [("columns", ", ".join(names))] * bool(names) + [("note", note) for note in notes]
     for number, fit in enumerate([] if tabled else fits, 1):
         lines += [("", ""), ("structure", f"{number}, {type(fit.model).__name__}")] * every
-        lines += _describe(fit, names)
+        lines += _describe(fit, names, every)
     if not fits:
         lines.append(("verdict", "NO_MODEL: No structure fits the rows better than chance."))
     table = _aligned([[printable(label), printable(text)] for label, text in lines])

@@ -90,9 +90,12 @@ class Plane(Model):
         """In full: far from the origin, a rounded normal would miss the plane."""
         return f"Plane(normal={np.asarray(self.normal).tolist()}, offset={self.offset!r})"
 
-    def extent(self, inliers: Array) -> Extent:
+    def middle(self, inliers: Array) -> Array:
         centre = inliers.mean(0, dtype=float)
-        return within_plane(centre - (centre @ self.normal + self.offset) * self.normal, across(self.normal), inliers)
+        return centre - (centre @ self.normal + self.offset) * self.normal
+
+    def extent(self, inliers: Array) -> Extent:
+        return within_plane(self.middle(inliers), across(self.normal), inliers)
 
     def outline(self, inliers: Array) -> list[Array]:
         return [np.r_[border, border[:1]] for border in self.extent(inliers).borders or ()]
