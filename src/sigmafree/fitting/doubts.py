@@ -1,7 +1,5 @@
 """Signs that a candidate may not be the answer. Each is cheap, and calls for a dearer challenger."""
 
-import numpy as np
-
 from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.engine.polish import CROWDED
 from sigmafree.jit.arrays import Mask, Vector
@@ -21,6 +19,15 @@ def _split(masses: Vector, inliers: Mask) -> tuple[float, float]:
     return inside, outside
 
 
+@stage
+def _within(squares: Vector, reach: float) -> int:
+    """A kernel that used `np.count_nonzero` would import SciPy's linear algebra as it loads."""
+    count = 0
+    for square in squares:
+        count += square < reach * reach
+    return count
+
+
 @shared_stage
 def has_few_rows(best: AnyCandidate) -> bool:
     return min(best.noise.freedom, best.size * best.data.geometry.dim) < FEW
@@ -35,8 +42,7 @@ def has_company(best: AnyCandidate) -> bool:
 @shared_stage
 def fills_the_space(best: AnyCandidate) -> bool:
     """Whether nearly all rows lie about it. The box that a shape's outliers fill passes for a thick shape."""
-    reach = 8 * best.noise.cut
-    return bool(np.count_nonzero(best.squares < reach * reach) >= NEARLY_ALL * best.data.rows.length)
+    return _within(best.squares, 8 * best.noise.cut) >= NEARLY_ALL * best.data.rows.length
 
 
 @shared_stage
