@@ -60,13 +60,24 @@ def test_parallel_sheets_are_no_round_shape(fit, sheets):
         assert not fit(np.c_[rng.uniform(-1, 1, (rows, 2)), heights])
 
 
-@pytest.mark.parametrize("rows", [500, 2000])
-def test_a_box_is_no_cylinder(rows):
-    for seed in range(10):
-        rng = np.random.default_rng(seed)
-        points = rng.uniform(-1, 1, (rows, 3))
-        points[np.arange(rows), rng.integers(3, size=rows)] = rng.choice([-1, 1], rows)
-        assert not sf.fit_cylinder(rng.normal(points, 0.003))
+def box(rng, rows, sides):
+    points = rng.uniform(-1, 1, (rows, len(sides)))
+    points[np.arange(rows), rng.integers(len(sides), size=rows)] = rng.choice([-1, 1], rows)
+    return rng.normal(points * sides, 0.003)
+
+
+@pytest.mark.parametrize("kind", ["circle", "ellipse", "sphere", "cylinder", "cone", "torus"])
+def test_a_box_is_no_round_shape(rng, kind):
+    dim = 2 if kind in ("circle", "ellipse") else 3
+    boxes = [box(rng, rows, sides[:dim]) for rows in (150, 300, 600, 1200) for sides in ([1, 1, 1], [1, 2, 0.5])]
+    assert not any(getattr(sf, f"fit_{kind}")(points) for points in boxes)
+
+
+def test_a_pipe_is_found_inside_a_box(rng):
+    for _ in range(8):
+        turn, height = rng.uniform(0, 2 * np.pi, 200), rng.uniform(-0.5, 0.5, 200)
+        pipe = rng.normal(np.c_[0.3 * np.cos(turn), 0.3 * np.sin(turn), height], 0.003)
+        assert sf.fit_cylinder(np.r_[pipe, box(rng, 800, [1, 2, 0.5])]).model.radius == pytest.approx(0.3, abs=0.002)
 
 
 def peak(x, height, middle, width, level):

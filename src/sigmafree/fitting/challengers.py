@@ -19,7 +19,6 @@ from sigmafree.fitting.comparison import (
     assess,
     choose,
     clutter_around,
-    grazes,
     is_within,
 )
 from sigmafree.fitting.constraints import allows
@@ -27,13 +26,11 @@ from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.search import (
     PROBE_DRAWS,
     budget_of,
-    candidate_of,
     is_dear,
     narrowed,
     optimised,
     polished,
     probe,
-    search,
 )
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Vector
@@ -108,7 +105,7 @@ def is_promising(part: AnyData, vector: Vector, least: float, most: float) -> bo
     return rough.support >= max(least * part.rows.length / 2, 1) and rough.scale <= most and not lucky
 
 
-def _found_in(
+def found_in(
     task: Task, part: Data, scoring: Scoring, draws: int, least: float = 0.0, most: float = math.inf
 ) -> tuple[Vector, float] | None:
     """A model that is unlikely to be chance, and its scale. It has over `least` of the rows, and up to `most` noise."""
@@ -147,7 +144,7 @@ def inside(task: Task, slab: Finding) -> Finding:
         return slab
     part, chosen, reach, *terms = probe_inside(wide, slab.significant, is_dear(data), budget_of(task))
     scoring = fixed_scoring(reach / 4, reach, data.geometry.dim)
-    if not (found := _found_in(task, data.holding(part, chosen), scoring, *terms)):  # type: ignore[arg-type]
+    if not (found := found_in(task, data.holding(part, chosen), scoring, *terms)):  # type: ignore[arg-type]
         return slab
     core = polished(task, data, *found)
     if wide.field and data.spec.response is not None:  # A run of outliers passes for its noisier part.
@@ -168,7 +165,7 @@ def outside(task: Task, leader: Finding) -> Candidate | None:
     draws = 4 * PROBE_DRAWS if is_layer(best) else min(10 << data.geometry.sample_size, PROBE_DRAWS)
     if is_dear(data) and not is_layer(best):
         draws = min(draws, math.ceil(draws_needed(min(max(least, 0.5), 0.9) ** data.geometry.sample_size, 0.99)))
-    if not (found := _found_in(task, part, scoring, draws, least)):
+    if not (found := found_in(task, part, scoring, draws, least)):
         return None
     # It may be a slab around smaller structures, or the edge of one that the caller's constraints rule out.
     free = part._replace(geometry=part.geometry._replace(admits=0))
@@ -186,23 +183,3 @@ def outside(task: Task, leader: Finding) -> Candidate | None:
     other = polished(task, without, rough.vector, rough.noise.scale, wide=True)._replace(data=data)
     lucky = is_within(best, other) and evidence_for_core(best, other) < PER_SHARE
     return polished(task, data, other.vector, other.noise.scale, wide=True) if lucky else other
-
-
-def beside_flats(task: Task, leader: Finding) -> Finding:
-    """A shape among the rows that lie in no flat: any large sphere or cylinder can touch a wall."""
-    found, task = leader, task.internal()
-    for _ in range(3):  # The corner of a room.
-        if found.flat is None:
-            break
-        data = found.candidate.data.subset(np.flatnonzero(~found.flat.rows))
-        best = (
-            candidate_of(task, data, search(task, data, budget_of(task)))
-            if data.length > data.geometry.sample_size
-            else None
-        )
-        if best is None:
-            break
-        found = assess(task, best)
-        if found.sound:  # It may be a slab around the other walls.
-            found = inside(task, found)
-    return found if found.sound and not grazes(found, leader) else leader

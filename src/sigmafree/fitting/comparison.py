@@ -12,7 +12,7 @@ from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
-from sigmafree.verdict.evidence import are_one_sided, evidence_for_core, evidence_for_proportion
+from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.noise import SURPRISE
 from sigmafree.verdict.resolution import is_layer
@@ -79,17 +79,6 @@ def clutter_around(candidate: Candidate) -> float:
     core = 9 * candidate.data.geometry.dim * candidate.noise.sigma**2
     within, around = (int(np.count_nonzero(candidate.squares < reach * core)) for reach in (1, 4))
     return (around - within) / max(within, 1)
-
-
-def grazes(shape: Finding, wall: Finding) -> bool:
-    """Whether a round shape only touches other walls, as a cylinder does the inside of a box. It is then thicker than
-    a wall, and the many rows beside it all lie to one side."""
-    own, sigma = shape.candidate, shape.candidate.noise.sigma
-    free = not own.data.geometry.admits  # A shape of a bounded radius cannot lie flat enough to measure the wall.
-    if not (wall.flat and free and own.data.spec.spatially_local and sigma > 2 * wall.candidate.noise.sigma):
-        return False
-    beside = np.flatnonzero((own.squares > (2 * sigma) ** 2) & (own.squares < (6 * sigma) ** 2))
-    return len(beside) > 2 * CLUTTERED * own.size and are_one_sided(own, beside, 2 / 3)
 
 
 def surrounds(wide: Finding, tight: Finding) -> bool:

@@ -65,6 +65,16 @@ def may_be_outnumbered(best: AnyCandidate) -> bool:
 
 
 @shared_stage
+def may_touch_walls(best: AnyCandidate) -> bool:
+    """For a round shape. Walls would leave many rows beside it, or be far thinner than it is."""
+    data = best.data
+    if data.facts.area_factor == 1 or data.geometry.dim > 1:
+        return False
+    thick = best.noise.sigma > MIN_WIDTH * data.frame.extent
+    return thick or 2 * best.size < data.rows.length or has_company(best) or best.noise.tails > 0
+
+
+@shared_stage
 def may_be_lopsided(best: AnyCandidate) -> bool:
     """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows.
     Among few matches, too few are lost to show it."""

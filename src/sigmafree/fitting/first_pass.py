@@ -30,6 +30,7 @@ from sigmafree.fitting.doubts import (
     may_be_lopsided,
     may_be_outnumbered,
     may_hide_others,
+    may_touch_walls,
 )
 from sigmafree.fitting.options import DEFAULT_PRIOR, DEFAULT_SAMPLER, DEFAULT_SCORE, Options
 from sigmafree.fitting.rare import is_common
@@ -112,7 +113,7 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
     data, hides = best.data, may_hide_others(best)
     if has_few_rows(best) or is_exact(best) or may_be_outnumbered(best) or may_be_lopsided(best):
         return False
-    if not data.facts.paired and (hides or has_company(best)):
+    if not data.facts.paired and (hides or has_company(best) or may_touch_walls(best)):
         return False
     if len(dense_rows(data)[0]) or not stands_out(data, best.vector, scrambled(data, random)):
         return False

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import chain, islice
 
 from sigmafree.fitting.buried import buried_in
-from sigmafree.fitting.challengers import beside_flats, inside, outside, proportional, widened
-from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, grazes, surrounds
+from sigmafree.fitting.challengers import inside, outside, proportional, widened
+from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, surrounds
 from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided, may_be_outnumbered, may_hide_others
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
@@ -15,6 +15,7 @@ from sigmafree.fitting.search import polished
 from sigmafree.fitting.second_motion import unbent
 from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
+from sigmafree.fitting.walls import among_walls, beside_flats
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.resolution import is_layer, quantisation_step
@@ -61,14 +62,14 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
             leader = inside(task, leader)
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:
             challenger = assess(task, other)
-            if not grazes(challenger, leader):
-                leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
+            leader = challenger if surrounds(challenger, leader) else choose(leader, challenger)
         if candidate.data.spec.linear and not leader.significant and (found := buried_in(leader.candidate)):
             leader = assess(task, polished(task, leader.candidate.data, *found, growth=1.0))
         if may_be_lopsided(leader.candidate) and (step := hiding_step(best := leader.candidate)):
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
         elif leader.sound and (first := unbent(task, leader.candidate)) and (straight := assess(task, first)).sound:
             leader = straight
+    leader = among_walls(task, leader)
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)
     best = leader.candidate

@@ -85,6 +85,11 @@ def _undetermined(data: Data, flat: AffineDegeneracy, which: str) -> str:
     return f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine a {data.spec.noun}."
 
 
+def on_walls(data: Data, rows: Mask) -> Flat:
+    walls = "flat faces" if data.spec.is_surface else "straight sides"
+    return Flat(f"The inliers lie on {walls}, so they determine no {data.spec.noun}.", rows)
+
+
 @shared_stage
 def near_a_flat(candidate: AnyCandidate, index: int, random: RandomState) -> tuple[Indices, float]:
     """For one of its affine degeneracies: inliers that may lie in such a flat, and the noise on that side."""
@@ -96,34 +101,46 @@ def near_a_flat(candidate: AnyCandidate, index: int, random: RandomState) -> tup
     ), sigma
 
 
-def _is_held_by(candidate: Candidate, rows: Indices, freedom: int, random: RandomState) -> bool:
+def is_held_by(candidate: Candidate, rows: Indices, freedom: int, random: RandomState) -> bool:
     """Whether more of them fit it than chance explains. A parallel sheet is nearer than chance, but is no fit."""
     band = significance_among(candidate.data, candidate.vector, scrambled(candidate.data, random), rows, freedom)
     return band.log_nfa <= LOG_NFA_CUT and 2 * int(np.count_nonzero(candidate.inliers[rows])) >= band.support
 
 
+def _rows_in_a_flat(candidate: Candidate, index: int, random: RandomState) -> Mask | None:
+    """All the rows in a flat that holds many of its inliers, if they show nothing of the model beyond that flat."""
+    members, sigma = near_a_flat(candidate, index, random)
+    if not len(members):
+        return None
+    data, inliers, flat = candidate.data, candidate.members, candidate.data.spec.affine_degeneracies[index]
+    columns = _side(data, flat)[0]
+    with np.errstate(all="ignore"):
+        for _ in range(3):
+            squares = _squares_from_flat(columns[:, : data.length], members, flat.rank)
+            near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
+            members = near if len(near) else members
+    if data.spec.radius is not None:
+        allowed = max(NO_CURVATURE * largest_square(candidate) / candidate.core_cut**2, WAVY * len(members))
+        thin = (squares - data.squares(candidate.vector))[members].sum() < allowed * sigma**2
+    else:
+        noise = flat.noise_share * (len(columns) - flat.rank) * sigma**2
+        thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * noise
+    return squares <= (TOLERANCE * sigma) ** 2 if thin else None
+
+
 def flat_inliers(candidate: Candidate, random: RandomState) -> Flat | None:
     """The flat, if its support is one and a few rows off it that chance explains."""
-    data, inliers = candidate.data, candidate.members
+    data = candidate.data
     for index, flat in enumerate(data.spec.affine_degeneracies):
-        members, sigma = near_a_flat(candidate, index, random)
-        if not len(members):
+        if (rows := _rows_in_a_flat(candidate, index, random)) is None:
             continue
-        columns = _side(data, flat)[0]
-        with np.errstate(all="ignore"):
-            for _ in range(3):
-                squares = _squares_from_flat(columns[:, : data.length], members, flat.rank)
-                near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
-                members = near if len(near) else members
-        if data.spec.radius is not None:
-            allowed = max(NO_CURVATURE * largest_square(candidate) / candidate.core_cut**2, WAVY * len(members))
-            thin = (squares - data.squares(candidate.vector))[members].sum() < allowed * sigma**2
-        else:
-            noise = flat.noise_share * (len(columns) - flat.rank) * sigma**2
-            thin = squares[members].mean() < (1.1 + 4 / math.sqrt(len(members))) * noise
-        off = (squares > (TOLERANCE * sigma) ** 2).nonzero()[0]
-        if thin and not _is_held_by(candidate, off, flat.freedom, random):
-            return Flat(_undetermined(data, flat, "inliers"), squares <= (TOLERANCE * sigma) ** 2)
+        if not is_held_by(candidate, np.flatnonzero(~rows), flat.freedom, random):
+            return Flat(_undetermined(data, flat, "inliers"), rows)
+        # A second flat can leave a shape loose still, as two sides of a rectangle do an ellipse.
+        if data.spec.spatially_local and (freedom := flat.freedom - flat.rank - 1) > 0:
+            second = _rows_in_a_flat(candidate._replace(inliers=candidate.inliers & ~rows), index, random)
+            if second is not None and not is_held_by(candidate, np.flatnonzero(~(rows | second)), freedom, random):
+                return on_walls(data, rows | second)
     return None
 
 
