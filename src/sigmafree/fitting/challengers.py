@@ -47,6 +47,7 @@ PROBE_ROWS = 512  # A challenger holds many of the rows that are searched, so a 
 COARSE = 0.2  # In radii of the data: the half-width at which rows count and tightness hardly does.
 SURE = 20  # Degrees of freedom. With more, a minority is seldom so tight by luck that a dear model should look.
 TIGHTER = 4.0  # How many times less noise a structure has than a slab around it. Two layers 8 sigmas apart give it.
+APART = 1.5  # And how many times less one level has than a model that tilts through another, 6 sigmas off.
 
 
 def widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
@@ -153,7 +154,9 @@ def inside(task: Task, slab: Finding) -> Finding:
         # In dense clutter the noise grows back to the slab's. Clutter lies on both sides, and skewed noise on one.
         held = polished(task, data, *found, growth=1.0)
         core = core if are_one_sided(held, np.flatnonzero(~held.inliers), 0.75) else held
-    return slab if TIGHTER * core.noise.sigma > sigma else choose(slab, assess(task, core))
+    # A model that tilts through two levels is not much thicker than one. Its core then ends at a gap.
+    tighter = APART if clutter_around(core) < CLUTTERED / 2 else TIGHTER
+    return slab if tighter * core.noise.sigma > sigma else choose(slab, assess(task, core))
 
 
 def outside(task: Task, leader: Finding) -> Candidate | None:
@@ -173,7 +176,7 @@ def outside(task: Task, leader: Finding) -> Candidate | None:
     if (
         rough.size < least * part.length
         or not allows(data, rough.vector)
-        or (leader.sound and clutter_around(rough) > CLUTTERED)
+        or (leader.sound and not data.facts.paired and clutter_around(rough) > CLUTTERED)
     ):
         return None
     # The leader's rows would pass for the new structure's tails.

@@ -15,7 +15,7 @@ from sigmafree.verdict.chance import beats_chance
 from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.noise import SURPRISE
-from sigmafree.verdict.resolution import is_layer
+from sigmafree.verdict.resolution import is_exact, is_layer
 
 LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
 PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
@@ -129,7 +129,8 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
     if core.support < band.support - shared:
         if not wide.exists:
             return tight
-        if is_layer(core) or not tight.significant:
+        # Among noisy rows, exact ones were rounded, interpolated or imputed.
+        if is_layer(core) or not tight.significant or (wide.significant and is_exact(core)):
             return wide
     # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
     wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1))

@@ -26,7 +26,7 @@ from sigmafree.scores import Msac
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off, is_curved
-from sigmafree.verdict.resolution import EXACT, quantisation_step
+from sigmafree.verdict.resolution import EXACT, quantisation_step, rounding_sigma
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
 ON_PLANE, CLEARLY_OFF = 3.0, 8.0
@@ -61,7 +61,9 @@ def _consensus(
 
 def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     """A homography that roughly holds most of the inliers."""
-    data, inliers, noise = candidate.data, candidate.core, math.sqrt(2) * candidate.noise.sigma
+    # Epipolar lines can lie along the rows of pixels, and then show nothing of the noise.
+    noise = math.sqrt(2) * max(candidate.noise.sigma, rounding_sigma(candidate))
+    data, inliers = candidate.data, candidate.core
     geometry = _homographies(data)
     if len(inliers) < geometry.sample_size:
         return None

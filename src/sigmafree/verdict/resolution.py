@@ -10,10 +10,12 @@ from sigmafree.jit.compile import shared_stage
 from sigmafree.verdict.candidate import AnyCandidate, Candidate
 
 EXACT = 1e-6  # Of the extent: a little over what float32 resolves.
+FINE = 3e-4  # Of the extent: a tenth of a pixel in a usual image, which rounded keypoints do not reach.
 NEXT_LAYER = 0.1  # Of the exact rows. Fewer than this, one step away, are outliers.
 MAX_UNEVEN_STEP = 1 / 30  # Of the extent. A layer further off is a structure of its own, unless the rows are a lattice.
 ON_LAYER = 0.1  # In steps.
-GAPS = 64
+GAPS, TIES = 64, 512
+GRIDS = 4.0  # Keypoints from the levels of an image pyramid tie about this many times less often than on one grid.
 
 
 @shared_stage
@@ -40,11 +42,38 @@ def _lattice_step(values: Vector, tolerance: float) -> float:
     return step
 
 
+def _step_of_grids(values: Vector, others: Vector, tolerance: float) -> float:
+    """For points that lie on several grids, from how often distinct ones share this coordinate."""
+    order = values.argsort()
+    gaps, apart = np.diff(values[order]), np.abs(np.diff(others[order])) > tolerance
+    ties, gaps = np.count_nonzero((gaps <= tolerance) & apart), gaps[gaps > tolerance]
+    if ties < 3 or not len(gaps):
+        return 0.0
+    return GRIDS * float(np.median(gaps)) * min(2 * ties / len(values) / math.log(2), 1 / GRIDS)
+
+
 def _lattice_steps(data: Data) -> list[float]:
     """Of each column in which the residual is measured, in the residual's units."""
     first, stop, _ = data.spec.sides[data.spec.residual_side]
     radius, columns = data.frame.radius[first], data.rows.values[first:stop, : data.length]
-    return [_lattice_step(column, EXACT * radius) * data.frame.extent / radius for column in columns]
+    steps = [_lattice_step(column, EXACT * radius) for column in columns]
+    if data.spec.coherent is not None and len(columns) == 2 and not any(steps):
+        x, y = columns[:, :TIES]
+        steps = [_step_of_grids(x, y, EXACT * radius), _step_of_grids(y, x, EXACT * radius)]
+    return [step * data.frame.extent / radius for step in steps]
+
+
+def _may_be_rounded(candidate: Candidate) -> bool:
+    """A model of matches can also bend through a few layers, and nearly fit them all."""
+    return is_exact(candidate) or (
+        candidate.data.facts.paired and candidate.noise.sigma < FINE * candidate.data.frame.extent
+    )
+
+
+def rounding_sigma(candidate: Candidate) -> float:
+    """The noise that its rows' rounding alone gives them, if its own hides that; or 0."""
+    sigma = min(_lattice_steps(candidate.data)) / math.sqrt(12) if _may_be_rounded(candidate) else 0.0
+    return sigma if candidate.noise.sigma < sigma / 2 else 0.0
 
 
 def credited(candidate: Candidate) -> Candidate:
@@ -65,7 +94,8 @@ def _tied_layer(distances: Vector, wanted: int) -> float:
 def quantisation_step(candidate: Candidate) -> float:
     """The step to which the rows are rounded, if the candidate's noise is less than that step would give; or 0."""
     data, exact = candidate.data, is_exact(candidate)
-    if not (exact or data.spec.replicated):  # Only a response is often so coarse that one level of it is a majority.
+    # Only a response is often so coarse that one level of it is a majority.
+    if not (_may_be_rounded(candidate) or data.spec.replicated):
         return 0.0
     step, distances = min(filter(None, _lattice_steps(data)), default=0.0), np.sqrt(data.squares(candidate.vector))
     counts = data.counts if data.spec.replicated else np.ones(data.length)
