@@ -86,7 +86,7 @@ def test_the_three_ends_of_an_episode(points):
 def test_inliers_earn_more_than_outliers_for_any_model(model):
     kind = model if model in GENERATORS else sf.Circle
     rewards, random = np.zeros(2), np.random.default_rng(0)
-    for seed in range(2, 6):
+    for seed in range(3, 8):
         _, arrays, options = GENERATORS[kind](kind, np.random.default_rng(seed))
         env = SamplingEnv(model, *arrays, sets=40, bonus=0, **options)
         for k, rows in enumerate((np.flatnonzero(env.consensus), np.flatnonzero(~env.consensus))):

@@ -30,6 +30,7 @@ def _densities(values: Vector) -> Vector:
 def _mixtures(design: Array, y: Vector, background: Vector, vectors: Array) -> tuple[Array, ...]:
     """Expectation-maximisation from each start. Returns the models, their noise, log likelihoods and rows' weights."""
     shares, variances = SHARES[:, None], np.full((len(SHARES), 1), y.var() / 4)
+    ridge = 1e-9 * np.eye(design.shape[1])
     for _ in range(STEPS):
         squares = np.square(vectors @ design.T - y)
         own = shares * np.exp(-0.5 * squares / variances) / np.sqrt(2 * math.pi * variances)
@@ -38,7 +39,8 @@ def _mixtures(design: Array, y: Vector, background: Vector, vectors: Array) -> t
         support = weights.sum(1, keepdims=True)
         variances = (weights * squares).sum(1, keepdims=True) / np.maximum(support - design.shape[1], 1) + 1e-12
         shares, weighted = support / len(y), design.T * weights[:, None]
-        vectors = np.linalg.solve(weighted @ design + 1e-9 * np.eye(design.shape[1]), (weighted @ y)[..., None])[..., 0]
+        normal = (weighted @ design) * (1 + ridge) + ridge
+        vectors = np.linalg.solve(normal, (weighted @ y)[..., None])[..., 0]
     return vectors, np.sqrt(variances[:, 0]), np.log(both).sum(1), weights
 
 
@@ -58,7 +60,8 @@ def buried_in(weak: Candidate) -> tuple[Vector, float] | None:
     vectors, scales, likelihoods, weights = _mixtures(design, y, background, starts)
     best = int(np.argmax(np.nan_to_num(likelihoods, nan=-math.inf)))
     plain = max(np.log(_densities((fitted - y) * roots) * roots).sum(), np.log(background).sum())
-    price = SURPRISE + size * (1 + math.log(y.std() / scales[best]))
+    # The densities are themselves estimates, whose errors add up over the rows.
+    price = SURPRISE + math.sqrt(len(y)) + size * (1 + math.log(y.std() / scales[best]))
     # A straight part of a bent relation also lies in a band, but only at one end of the features.
     axes = np.linalg.qr(design)[0]
     excess = axes.T @ (weights[best] - weights[best].mean()) / weights[best].std()

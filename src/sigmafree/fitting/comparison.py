@@ -1,5 +1,6 @@
 """Which of two structures is the answer: the one population with the most rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,19 @@ from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.doubts import NEARLY_ALL, fills_the_space
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Vector
+from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
 from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.noise import SURPRISE
-from sigmafree.verdict.resolution import is_exact, is_layer
+from sigmafree.verdict.resolution import EXACT, is_exact, is_layer
 
 LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
 PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
 CLUTTERED = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
+STRETCH = 0.5  # Of the spread of a feature: the most that a minority of the rows fill, if they lie side by side.
+SHARP = 1 / 100  # Of the extent: about two pixels. The near misses of real matches lie further out.
 
 
 class Finding(NamedTuple):
@@ -94,6 +97,26 @@ def surrounds(wide: Finding, tight: Finding) -> bool:
     return bool(theirs > 4 * mine)
 
 
+def may_be_filled_in(core: Candidate, rows: Indices) -> bool:
+    """Whether a regression is exact, as imputed rows are, or holds one stretch of the `rows`, as a filled gap."""
+    if is_exact(core) or not core.size:
+        return bool(core.size)
+    places = core.data.rows.values[slice(*core.data.spec.place_columns)]
+    own, whole = (np.ptp(np.percentile(places[:, each], (25, 75), axis=1), axis=0) for each in (core.members, rows))
+    return bool((own < STRETCH * whole).any())
+
+
+def _is_a_quiet_part(core: Candidate, band: Candidate) -> bool:
+    """Whether a tight minority belongs to the wider structure, as the keypoints of one level of a pyramid do. Otherwise
+    the wider one is only the near misses around it."""
+    data, sigma = band.data, band.noise.sigma
+    if data.spec.response is not None:
+        return may_be_filled_in(core, band.members)
+    if is_exact(core) and core.noise.sigma < math.sqrt(EXACT) * sigma:
+        return True
+    return data.facts.paired and sigma < SHARP * data.frame.extent and clutter_around(band) < CLUTTERED / 2
+
+
 def _by_law_of_noise(leader: Finding, challenger: Finding) -> Finding | None:
     """The likelier, if they are one regression under two laws, of which one is noise in proportion to its value."""
     first, second = (
@@ -129,8 +152,7 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
     if core.support < band.support - shared:
         if not wide.exists:
             return tight
-        # Among noisy rows, exact ones were rounded, interpolated or imputed.
-        if is_layer(core) or not tight.significant or (wide.significant and is_exact(core)):
+        if is_layer(core) or not tight.significant or (wide.significant and _is_a_quiet_part(core, band)):
             return wide
     # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
     wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1))

@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import chain, islice
 
+import numpy as np
+
+from sigmafree.fitting.blunder import without_blunder
 from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import inside, outside, proportional, widened
-from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, surrounds
+from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, may_be_filled_in, surrounds
 from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided, may_be_outnumbered, may_hide_others
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.runs import clear_of_noisy_run
-from sigmafree.fitting.search import polished
+from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
 from sigmafree.fitting.second_motion import unbent
 from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
@@ -48,8 +51,24 @@ def _may_be_outnumbered(leader: Finding, several: bool) -> bool:
     return not leader.sound or (may_be_outnumbered(leader.candidate) and (not several or is_layer(leader.candidate)))
 
 
+def _among_the_measured(task: Task, tight: Candidate) -> Finding | None:
+    """A larger regression without its rows. With them, the noise would seem to vanish towards a filled-in stretch."""
+    data, left = tight.data, np.flatnonzero(~tight.inliers)
+    if len(left) <= max(tight.size, data.geometry.sample_size) or not may_be_filled_in(tight, np.arange(data.length)):
+        return None
+    task, rest = task.internal(), data.subset(left)
+    candidate = candidate_of(task, rest, search(task, rest, min(PROBE_DRAWS, budget_of(task))))
+    found = candidate and _challenged(task, candidate, False)
+    return found if found and found.significant and found.sound and found.candidate.size > tight.size else None
+
+
 def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     """With `several`, the other structures will have their turn, so only slabs and lucky cores are challenged."""
+    alone = candidate.data.spec.linear and task.adapts and not several
+    return (_among_the_measured(task, candidate) if alone else None) or _challenged(task, candidate, several)
+
+
+def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
     leader = assess(task, candidate)
     if task.adapts:
         few = has_few_rows(candidate)
@@ -58,6 +77,8 @@ def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
             size = leader.candidate.size if few else candidate.data.length
             for wide in _wider(task, leader, few):
                 leader = choose(leader, assess(task, wide))
+        if few and leader.exists and (cleaner := without_blunder(task, leader.candidate)):
+            leader = choose(leader, assess(task, cleaner))
         if leader.exists and (few or _may_hide_others(leader, several)):
             leader = inside(task, leader)
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:

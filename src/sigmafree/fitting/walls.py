@@ -32,8 +32,8 @@ def _next_wall(task: Task, shape: Candidate, data: Data, left: Indices) -> Mask 
     wall, others = polished(task, data, *found), left[~shape.inliers[left]]
     wider = significance_among(data, wall.vector, np.empty((0, 0)), others, data.geometry.dof).log_nfa <= LOG_NFA_CUT
     gain = (shape.data.squares(shape.vector) - data.squares(wall.vector))[wall.inliers & shape.inliers].sum()
-    flatter = gain > NO_CURVATURE * wall.noise.sigma**2
-    return wall.inliers if wider or flatter else None
+    # If it reaches beyond the shape, it need only fit their common rows as well.
+    return wall.inliers if gain > (-1 if wider else 1) * NO_CURVATURE * wall.noise.sigma**2 else None
 
 
 def among_walls(task: Task, found: Finding) -> Finding:

@@ -7,18 +7,17 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, jacobian, prior_variance, retract
 from sigmafree.core.loss import Loss, make_round, penalise, square_at
-from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
+from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
 from sigmafree.jit.compile import helper, stage
 from sigmafree.jit.lanes import WIDTH, packs
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.shared_errors import SHARED, by_blocks, in_series
 
 BOUNDED = {"direction": ("direction", "normal"), "radius": ("radius", "axes", "major_radius")}
 MAX_LEVERAGE = 0.9
 MIN_CURVATURE = 0.25  # Of the weighted Hessian. In a small sample the robust one can vanish by luck.
 NUDGE = 1e-6  # In the normalised frame, where parameters are near 1.
 POOLED = 10  # Residuals for each parameter at which the sandwich and the pooled variance count alike.
-BLOCK_SPLITS, MIN_BLOCK = (5, 7), 2  # 32 blocks show errors that reach far, and 128 show weak ones that do not.
-SHARED = 2.5  # Standard deviations by which blocks must vary more than independent rows would.
 
 
 @stage
@@ -100,30 +99,6 @@ def _slopes(candidate: Candidate) -> Array:
     return np.array(slopes).T
 
 
-def _blocks(places: Array, rows: Indices, splits: int) -> list[Indices]:
-    """The rows, halved again and again across their widest column."""
-    if not splits:
-        return [rows]
-    order = rows[places[places[:, rows].var(1).argmax(), rows].argsort()]
-    return [block for half in np.array_split(order, 2) for block in _blocks(places, half, splits - 1)]
-
-
-def _shared_errors(pulls: Array, places: Array, dim: int, clear: float) -> Array:
-    """What the pulls' covariance gains when they are summed by blocks (Liang and Zeger 1986), if it clearly does."""
-    alone, count = pulls @ pulls.T, pulls.shape[1]
-    strengths, directions = np.linalg.eigh(alone)
-    whiten = directions / np.sqrt(np.maximum(strengths, 1e-12 * strengths[-1]) + 1e-300)
-    for splits in BLOCK_SPLITS:
-        if count >= MIN_BLOCK << splits and dim << splits > 2 * len(pulls):
-            blocks = [whiten.T @ pulls[:, block] for block in _blocks(places, np.arange(count), splits)]
-            sums, kept = np.array([block.sum(1) for block in blocks]), 1 - len(pulls) / (dim << splits)
-            excess, axes = np.linalg.eigh(sums.T @ sums / kept - np.eye(len(pulls)))
-            if excess.sum() * kept > clear * math.sqrt(2 * sum(np.square(block @ block.T).sum() for block in blocks)):
-                root = alone @ whiten @ axes
-                return (root * np.maximum(excess, 0) * (1 + 4 / len(blocks))) @ root.T
-    return np.zeros_like(alone)
-
-
 def _covariance(candidate: Candidate) -> Matrix | None:
     """The sandwich A^-1 B A^-1, with each row's pull enlarged for its own leverage (MacKinnon and White 1985)."""
     data, rows = candidate.data, candidate.rows
@@ -158,12 +133,11 @@ def _covariance(candidate: Candidate) -> Matrix | None:
     leverage = np.minimum(np.square(J).sum((0, 1)) * priors * robust / counts / geometry.dim, 1.0)
     pulls = np.einsum("acn,cn->an", J, residuals) * (factors / (1 - np.minimum(leverage, MAX_LEVERAGE)))
     place = slice(*data.spec.place_columns)
-    shared = _shared_errors(
-        pulls,
-        rows.values[place, used] / data.frame.radius[place, None],
-        geometry.dim,
-        SHARED - math.log10(data.share),
-    )
+    places, clear = rows.values[place, used] / data.frame.radius[place, None], SHARED - math.log10(data.share)
+    shared = by_blocks(pulls, places, geometry.dim, clear)
+    if data.spec.response is not None and geometry.dim == 1:
+        serial = in_series(J[:, 0] * np.sqrt(weights), residuals[0] * np.sqrt(weights), places, clear)
+        shared = max(shared, serial, key=np.trace)
     # A few rows measure each direction's pull badly, so they lean on each component's pooled variance.
     variances = np.square(residuals * robust) @ counts / (np.square(robust) @ counts)
     spreads_of_rows = np.outer(variances * (counts.sum() * geometry.dim / freedom), np.square(factors))

@@ -120,6 +120,9 @@ def _rows_in_a_flat(candidate: Candidate, index: int, random: RandomState) -> Ma
             near = inliers[squares[inliers] <= (TOLERANCE * sigma) ** 2]
             members = near if len(near) else members
     if data.spec.radius is not None:
+        if len(inliers) == data.length and squares.max() < (3 * TOLERANCE * sigma) ** 2:
+            # With no outliers about, the few rows just off the flat are the ends of an arc.
+            members, squares = inliers, _squares_from_flat(columns[:, : data.length], inliers, flat.rank)
         allowed = max(NO_CURVATURE * largest_square(candidate) / candidate.core_cut**2, WAVY * len(members))
         thin = (squares - data.squares(candidate.vector))[members].sum() < allowed * sigma**2
     else:

@@ -15,6 +15,7 @@ from sigmafree.solvers.rays import CURVED
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import MIN_SCRAMBLED, significance_among
 from sigmafree.verdict.noise import noise_of
+from sigmafree.verdict.resolution import rounding_of
 
 # Noise is up to four times as wide one way as the other, and epipolar lines will lie along that way.
 LOPSIDED = 5.2
@@ -28,6 +29,7 @@ TRUE_MATCHES = 0.42
 ALIGNED_SHARE, MAX_ALIGNED = 0.025, 12  # Of the inliers, and in all: so few can be mismatches, whatever their priors.
 CLEAR = 6.0  # Sigmas. A transfer error holds the noise of both images, and passes it once in 10,000.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
+ROUNDED = 5.0  # Steps. The coarsest level of a pyramid errs by as much, and all its errors may lie one way.
 
 
 class Plane(NamedTuple):
@@ -111,8 +113,10 @@ def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
         if significance_among(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
             # Whole pixels line up as well one way as at a right angle to it.
             across = _turned(data, subset(data.rows, off).values, plane, math.pi / 2)
-            if significance_among(data, vector, across, off, 2).log_nfa < 0 and _are_true_matches(
-                candidate, off, data.squares(vector)[off]
+            if (
+                significance_among(data, vector, across, off, 2).log_nfa < 0
+                and _are_true_matches(candidate, off, data.squares(vector)[off])
+                and margin > ROUNDED * rounding_of(data)
             ):
                 return True
     return False

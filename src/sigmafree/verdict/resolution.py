@@ -49,7 +49,7 @@ def _step_of_grids(values: Vector, others: Vector, tolerance: float) -> float:
     ties, gaps = np.count_nonzero((gaps <= tolerance) & apart), gaps[gaps > tolerance]
     if ties < 3 or not len(gaps):
         return 0.0
-    return GRIDS * float(np.median(gaps)) * min(2 * ties / len(values) / math.log(2), 1 / GRIDS)
+    return GRIDS * float(np.median(gaps)) * min(2 * ties / len(values) / math.log(2), 1.0)
 
 
 def _lattice_steps(data: Data) -> list[float]:
@@ -63,6 +63,11 @@ def _lattice_steps(data: Data) -> list[float]:
     return [step * data.frame.extent / radius for step in steps]
 
 
+def rounding_of(data: Data) -> float:
+    """The step to which every coordinate of the residual's side is rounded, or 0."""
+    return min(_lattice_steps(data))
+
+
 def _may_be_rounded(candidate: Candidate) -> bool:
     """A model of matches can also bend through a few layers, and nearly fit them all."""
     return is_exact(candidate) or (
@@ -72,7 +77,7 @@ def _may_be_rounded(candidate: Candidate) -> bool:
 
 def rounding_sigma(candidate: Candidate) -> float:
     """The noise that its rows' rounding alone gives them, if its own hides that; or 0."""
-    sigma = min(_lattice_steps(candidate.data)) / math.sqrt(12) if _may_be_rounded(candidate) else 0.0
+    sigma = rounding_of(candidate.data) / math.sqrt(12) if _may_be_rounded(candidate) else 0.0
     return sigma if candidate.noise.sigma < sigma / 2 else 0.0
 
 
@@ -80,7 +85,7 @@ def credited(candidate: Candidate) -> Candidate:
     """No tighter than the rows' rounding can vouch for: a few rounded rows fit exactly by luck."""
     if not is_exact(candidate):
         return candidate
-    scale = max(candidate.noise.scale, ON_LAYER * min(_lattice_steps(candidate.data)))
+    scale = max(candidate.noise.scale, ON_LAYER * rounding_of(candidate.data))
     return candidate._replace(noise=candidate.noise._replace(scale=scale))
 
 
