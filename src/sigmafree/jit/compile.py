@@ -1,8 +1,10 @@
 """The decorators that compile our code, with every JIT option in one place."""
 
+import gc
 import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -84,6 +86,19 @@ def _announce() -> None:
         print("sigmafree: compiling for this machine, once. `sigmafree warmup` does it ahead.", file=sys.stderr)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes millions of small objects, and collecting garbage among them takes a sixth of its time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 class Kernel(Generic[P, R]):
     """A function compiled on first use for the types that it is annotated with, and cached on disk."""
 
@@ -115,7 +130,7 @@ class Kernel(Generic[P, R]):
         if config.DISABLE_JIT:
             raise RuntimeError("sigmafree's kernels use SIMD values and cannot run as Python: unset NUMBA_DISABLE_JIT")
         dispatcher = self._dispatcher_for_python()
-        with around_the_gil(give_turn, await_turn):
+        with around_the_gil(give_turn, await_turn), _without_collection():
             dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
         if dispatcher.stats.cache_misses:
