@@ -39,7 +39,7 @@ from sigmafree.scores.scale_free import fixed_scoring
 from sigmafree.verdict.candidate import AnyCandidate, Candidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, scrambled, significance_of
 from sigmafree.verdict.evidence import are_one_sided, evidence_for_core
-from sigmafree.verdict.field import Field, even_field, proportional_field
+from sigmafree.verdict.field import Field, proportional_field
 from sigmafree.verdict.noise import MAX_CUT
 from sigmafree.verdict.resolution import is_layer
 
@@ -70,7 +70,7 @@ def widened(task: Task, leader: Candidate) -> Iterator[Candidate]:
 
 def _in_proportion(data: Data, vector: Vector) -> tuple[Field, Rows] | None:
     """The field of noise in proportion to this model's values, and the rows under it."""
-    field = proportional_field(even_field(data, vector), data.rows.values, data.length)
+    field = proportional_field(data, vector)
     return field and (field, data.rows._replace(precisions=field.precisions(data.rows.values)))
 
 

@@ -8,20 +8,23 @@ import numpy as np
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.engine.polish import refined
-from sigmafree.fitting.doubts import NEARLY_ALL, fills_the_space
+from sigmafree.fitting.doubts import FEW, NEARLY_ALL, fills_the_space
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.chance import beats_chance
 from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
+from sigmafree.verdict.lopsided import signed_residuals
 from sigmafree.verdict.noise import SURPRISE
 from sigmafree.verdict.resolution import EXACT, is_exact, is_layer
+from sigmafree.verdict.shared_errors import serial_correlation
 
 LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
 PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
 CLUTTERED = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
 STRETCH = 0.5  # Of the spread of a feature: the most that a minority of the rows fill, if they lie side by side.
+SMOOTH, SKEWED = 0.7, 0.5  # A wave of 8 rows has this serial correlation, and peaks on half a baseline this skew.
 SHARP = 1 / 100  # Of the extent: about two pixels. The near misses of real matches lie further out.
 
 
@@ -117,6 +120,21 @@ def _is_a_quiet_part(core: Candidate, band: Candidate) -> bool:
     return data.facts.paired and sigma < SHARP * data.frame.extent and clutter_around(band) < CLUTTERED / 2
 
 
+def _is_a_crest(core: Candidate, band: Candidate) -> bool:
+    """Whether a regression only touches a wave that its model lacks, as it can the summers of a trend. The troughs would
+    do as well. A baseline has peaks to one side only, and a level does not come back."""
+    data, rows = band.data, band.members
+    if not data.spec.linear or band.size < FEW:
+        return False
+    errors = signed_residuals(band, rows)[0]
+    errors = (errors - errors.mean()) / (errors.std() + 1e-300)
+    correlation, order = serial_correlation(errors, data.rows.values[:-1, rows])
+    if correlation < SMOOTH or abs(np.mean(errors**3)) > SKEWED:
+        return False
+    held = np.flatnonzero(core.inliers[rows[order]])
+    return len(held) > 0 and np.ptp(held) > 2 * len(held)
+
+
 def _by_law_of_noise(leader: Finding, challenger: Finding) -> Finding | None:
     """The likelier, if they are one regression under two laws, of which one is noise in proportion to its value."""
     first, second = (
@@ -153,6 +171,8 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
         if not wide.exists:
             return tight
         if is_layer(core) or not tight.significant or (wide.significant and _is_a_quiet_part(core, band)):
+            return wide
+        if _is_a_crest(core, band):
             return wide
     # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
     wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1))

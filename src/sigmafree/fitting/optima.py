@@ -126,7 +126,13 @@ def holds_only_small_values(candidate: Candidate) -> bool:
     """As a curve does that has met noise in proportion to its value. Its own error then puts the rest to one side."""
     frame = candidate.data.frame
     heights = np.abs(candidate.rows.values[-1, : candidate.data.length] + frame.shift[-1] / frame.scale[-1])
-    return bool(heights @ candidate.inliers * len(heights) < SMALL * heights.sum() * candidate.size)
+    if heights @ candidate.inliers * len(heights) < SMALL * heights.sum() * candidate.size:
+        return True
+    # Or its outliers lie where it is high, and nearer to it than to zero.
+    left = ~candidate.inliers
+    near = left & (candidate.squares < (SMALL * heights) ** 2 * candidate.rows.precisions[: len(heights)])
+    count = np.count_nonzero(near)
+    return bool(count > 1 and heights @ candidate.inliers * count < SMALL**2 * (heights @ near) * candidate.size)
 
 
 @stage

@@ -14,6 +14,7 @@ from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.scales import across_scales
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
 from sigmafree.fitting.selection import select
+from sigmafree.fitting.small import or_small
 from sigmafree.fitting.task import Task, gather, weigh
 from sigmafree.fitting.ties import best_of_ties, with_foreground
 from sigmafree.result import Fit
@@ -39,7 +40,8 @@ def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     if candidate and searched.settled is not None and not several:
         task.random[:], finding = searched.settled, Finding(candidate, True, None)
     else:
-        finding = across_scales(task, data, or_rare(task, data, candidate and select(task, candidate, several)))
+        finding = or_rare(task, data, candidate and select(task, candidate, several))
+        finding = across_scales(task, data, or_small(task, data, finding, several))
     if finding is None:
         return None
     if not finding.sound:

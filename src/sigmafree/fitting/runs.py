@@ -37,7 +37,7 @@ def _errors(best: Candidate, vector: Vector) -> Vector:
     data = best.data
     assert data.spec.nonlinear is not None
     errors = (data.spec.nonlinear.predict(vector, data.rows.values) - data.rows.values[-1])[: data.length]
-    return np.nan_to_num(errors * np.sqrt(data.rows.precisions[: data.length]), nan=1e100, posinf=1e100, neginf=-1e100)
+    return np.fmax(np.fmin(errors * np.sqrt(data.rows.precisions[: data.length]), 1e100), -1e100)
 
 
 def _among_outliers(best: Candidate, logs: Vector) -> float:

@@ -15,6 +15,7 @@ from sigmafree.jit.compile import stage
 from sigmafree.jit.sorting import sort_pairs
 
 OFTEN, MIN_COUNT = 0.08, 4  # Of the rows, and in all.
+MAX_GAP = 5  # In steps. The few counts of a narrow peak need not hold two that are one step apart.
 NEIGHBOURS = 3  # On each side: their median outlasts two outliers.
 GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples cover the unit interval evenly.
 
@@ -54,11 +55,12 @@ def _commonest(y: Vector) -> tuple[float, float]:
 
 def steps_of(y: Array, some: slice) -> Steps | None:
     """`some` of the rows show it."""
-    steps = Steps(*_commonest.run(np.array(y[some], float)))
-    if steps.step == math.inf:
+    level, gap = _commonest.run(np.array(y[some], float))
+    if gap == math.inf:
         return None
     with np.errstate(all="ignore"):
-        return None if (np.abs(steps.rounded(y) - y) > 1e-6 * steps.step).any() else steps
+        lattices = (Steps(level, gap / parts) for parts in range(1, MAX_GAP + 1))
+        return next((each for each in lattices if not (np.abs(each.rounded(y) - y) > 1e-6 * each.step).any()), None)
 
 
 def counting_noise(x: Vector, y: Vector) -> Vector | None:

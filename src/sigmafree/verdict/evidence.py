@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import subset
 from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import linearised
@@ -40,6 +42,25 @@ def _as_a_cluster(tight: Candidate, rows: Indices) -> Vector:
             shell - 0.5 * np.square((logs - logs.mean()) / spread) - math.log(spread * math.sqrt(2 * math.pi))
         )
     return densities
+
+
+@np.errstate(all="ignore")
+def _as_another(tight: Candidate, rows: Indices) -> tuple[Vector, float]:
+    """Log densities of the rows, if those that it leaves follow a second model of its kind; and the price of that."""
+    geometry, left = tight.data.geometry, ~tight.inliers[rows]
+    freedom = np.count_nonzero(left) - geometry.dof
+    if geometry.dim > 1 or tight.data.facts.paired or freedom < 2 * geometry.dof:
+        return np.zeros(len(rows)), math.inf
+    part = subset(tight.data.rows, rows)
+    terms = linearised.run(geometry, part, tight.vector, LEAST_SQUARES)[0][:, 0, : len(rows)]
+    terms = terms * np.sqrt(part.precisions[: len(rows)])
+    if not np.isfinite(np.square(terms).sum()):
+        return np.zeros(len(rows)), math.inf
+    errors, slopes = terms[0], terms[1 + geometry.free]
+    moved = errors - np.linalg.lstsq(slopes[:, left].T, errors[left], rcond=None)[0] @ slopes
+    variance = max(moved[left] @ moved[left] / freedom, tight.noise.sigma**2)
+    densities = 0.5 * (np.log(part.precisions[: len(rows)] / variance) - moved * moved / variance)
+    return densities, SURPRISE + 0.5 * geometry.dof * math.log1p(errors[left] @ errors[left] / variance)
 
 
 def _in_their_shapes(tight: Candidate, wide: Candidate, rows: Indices) -> tuple[Candidate, Candidate]:
@@ -85,13 +106,14 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
     subset gains nothing.
     """
     rows = wide.members
+    second = _as_another(tight, rows)
     tight, wide = map(credited, _in_their_shapes(tight, wide, rows))
     usual, weights = log_densities(wide, rows), wide.data.rows.weights[rows]
     share = min(max(float(np.mean(tight.inliers[rows])), 1e-9), 1 - 1e-9) if len(rows) else 0.5
     own = math.log(share) + log_densities(tight, rows) - usual
-    # The rows that it leaves are as the wide one has them, or further out, or all at about one distance.
-    others = (0.0, 0.0), (log_densities(wide, rows, 2.0) - usual, 0.0), (_as_a_cluster(tight, rows) - usual, SURPRISE)
-    gain = max(np.logaddexp(own, math.log1p(-share) + other) @ weights - cost for other, cost in others)
+    # The rows that it leaves are as the wide one has them, or further out, or at one distance, or a second model.
+    others = (usual, 0.0), (log_densities(wide, rows, 2.0), 0.0), (_as_a_cluster(tight, rows), SURPRISE), second
+    gain = max(np.logaddexp(own, math.log1p(-share) + other - usual) @ weights - cost for other, cost in others)
     if wide.field is not None and are_one_sided(tight, left := rows[~tight.inliers[rows]]):
         gain += (1 - share) * weights.sum() * math.log(2) - SURPRISE
         # If the field's noisiest part is too, they are a run, and their place says which rows they are.
@@ -107,12 +129,14 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
 def _on_its_own(candidate: Candidate, rows: Indices, slopes: Matrix) -> float:
     """The log probability of a regression's rows, with its parameters and its share of outliers integrated out.
 
-    An outlier is as likely in any e-fold of distance, which favours no law of the noise.
+    An outlier is as likely in any e-fold of distance, which favours no law of the noise, unless they are a second model.
     """
     own, precisions = candidate.inliers[rows], candidate.rows.precisions[rows]
     kept, left = np.count_nonzero(own), rows[~own]
     distances = 0.5 * np.log(np.fmin(candidate.squares[left] / precisions[~own], 1e300))
-    fit = log_densities(candidate, rows[own]).sum() - distances.sum() - len(left) * math.log(STRAY_SPAN)
+    second, price = _as_another(candidate, left)
+    strays = max(-distances.sum() - len(left) * math.log(STRAY_SPAN), second.sum() - price)
+    fit = log_densities(candidate, rows[own]).sum() + strays
     which = math.lgamma(kept + 1) + math.lgamma(len(left) + 1)
     information = (slopes * (own * precisions / candidate.noise.scale**2)) @ slopes.T
     placing = -0.5 * np.linalg.slogdet(information + np.eye(len(slopes)))[1]  # A step of 1 is a parameter's own size.

@@ -1,7 +1,7 @@
 """Noise that varies from place to place.
 
 The log of a row's scale is linear in a few covariates: each coordinate, its distance from the middle, and the row's
-distance from the middle; and, for noise in proportion to a range or a value, the log of that.
+distance from the middle; and, for noise in proportion to a range or a value, the log of that above a floor.
 A covariate enters only if the score test of Breusch and Pagan 1979 is clear about it, so even noise stays even.
 """
 
@@ -18,7 +18,7 @@ from sigmafree.jit.algebra import decay, log
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import helper, inlined, shared_stage, stage
 from sigmafree.jit.lanes import WIDTH, Lanes, lane, maximum, minimum, packs, splat, sqrt, total, where
-from sigmafree.verdict.noise import Noise, falloff
+from sigmafree.verdict.noise import SHOWS_TAILS, SURPRISE, Noise, falloff
 
 OFFSET, LOWEST, HIGHEST, SLOPES = range(4)  # Places in a field's vector.
 ENTERS, MOVES = 4.0, 2.0  # Standard deviations. Under even noise, about one fit in 200 gets a field.
@@ -27,6 +27,8 @@ ROBUST_TAILS = 0.25
 MIN_UNEVENNESS = 0.15  # The least standard deviation of the log scale that is worth a field.
 LARGEST_LOG = 15.0  # Precisions stay within what `decay` resolves.
 MAX_STEPS = 10
+NO_FLOOR = 1e-3  # In radii: it only keeps the log finite.
+FLOORS = 3.0 ** -np.arange(1, 8)  # As shares of the largest value. The likelihood hardly changes between them.
 
 
 class Places(NamedTuple):
@@ -39,6 +41,7 @@ class Places(NamedTuple):
     blur: float  # How far a residual of 1 moves a row along them, in radii: for a shape, they hold the noise too.
     level: Vector  # For a regression: the fitted value's slopes along them, and its offset from zero.
     covariates: int
+    floor: float  # Below this value or range, noise no longer falls with it.
 
 
 class Field(NamedTuple):
@@ -67,12 +70,12 @@ def _with_level(predict: Callable[[Vector, Matrix], Vector], model: Vector, stop
 
 @shared_stage
 def places_of(facts: Facts, frame: Frame, level: Vector) -> Places:
-    (first, stop), ranged = facts.place, not facts.paired
+    first, stop = facts.place
+    ranged = not facts.paired or stop - first == 3  # A pixel's distance from zero means nothing.
     centre, radius = frame.centre[first:stop], frame.radius[first:stop]
-    # A pixel's distance from zero means nothing.
     zero = -frame.shift[first:stop] / frame.scale[first:stop] if ranged else centre
     covariates = 2 * (stop - first) + 1 + ranged + (len(level) > 0)
-    return Places(first, centre, radius, zero, (len(facts.sides) == 1) / radius[0], level, covariates)
+    return Places(first, centre, radius, zero, (len(facts.sides) == 1) / radius[0], level, covariates, NO_FLOOR)
 
 
 def even_field(data: Data, model: Vector) -> Field:
@@ -85,14 +88,39 @@ def even_field(data: Data, model: Vector) -> Field:
     return Field(places, np.zeros(SLOPES + places.covariates), with_level)
 
 
-def proportional_field(even: Field, values: Matrix, length: int) -> Field | None:
+@np.errstate(all="ignore")
+def _likeliest_floor(levels: Vector, squares: Vector, span: float) -> float:
+    """For Gaussian noise of a floor plus a share of each level, among outliers that lie anywhere in a `span`."""
+    floors = np.append(NO_FLOOR, np.maximum(FLOORS * levels.max(), NO_FLOOR))
+    precisions = (levels + floors[:, None]) ** -2.0
+    x = np.fmin(squares, 1e100) * precisions
+    variances, share = 3 * np.sort(x)[:, len(levels) // 2, None] + 1e-300, np.full((len(floors), 1), 0.9)
+    for _ in range(4):
+        inside = share * np.sqrt(precisions / (2 * math.pi * variances)) * np.exp(-0.5 * x / variances)
+        densities = inside + (1 - share) / span
+        members = inside / densities
+        count = members.sum(1, keepdims=True)
+        variances, share = (members * x).sum(1, keepdims=True) / count + 1e-300, count / (len(levels) + 1)
+    nats = np.nan_to_num(np.log(densities).sum(1), nan=-np.inf)
+    nats[0] += SURPRISE / 2
+    return floors.item(nats.argmax())
+
+
+def proportional_field(data: Data, model: Vector) -> Field | None:
     """Noise in proportion to the fitted value, or else to the range; None if that would be nearly even."""
-    vector = even.vector.copy()
+    field, length = even_field(data, model), data.length
+    vector = field.vector
     vector[LOWEST], vector[HIGHEST], vector[-1] = -LARGEST_LOG, LARGEST_LOG, SQUASH
-    log_scales = -0.5 * np.log(even._replace(vector=vector).precisions(values)[:length])
+    levels = field.precisions(data.rows.values)[:length] ** -0.5 - NO_FLOOR
+    if not np.log(levels + NO_FLOOR).std() > 4 * MIN_UNEVENNESS:
+        return None
+    some = slice(None, None, length // SHOWS_TAILS + 1)
+    floor = _likeliest_floor(levels[some], data.squares(model)[some], 2 * np.ptp(data.rows.values[-1, :length]))
+    log_scales = np.log(levels + floor)
     vector[OFFSET] = -log_scales.mean()
     vector[LOWEST], vector[HIGHEST] = log_scales.min() + vector[OFFSET], log_scales.max() + vector[OFFSET]
-    return even._replace(vector=vector) if log_scales.std() > 4 * MIN_UNEVENNESS else None
+    uneven = vector[HIGHEST] - vector[LOWEST] > 8 * MIN_UNEVENNESS
+    return field._replace(places=field.places._replace(floor=floor)) if uneven else None
 
 
 @inlined
@@ -114,7 +142,7 @@ def _covariate(places: Places, values: Matrix, k: int, j: int) -> Lanes:
             u = splat(places.level[len(places.level) - 1])
             for c in range(len(places.level) - 1):
                 u += places.level[c] * packs(values)[places.first + c, j]
-        return log(minimum(abs(u) + 1e-3, 1e5)) * (1.0 / SQUASH)
+        return log(minimum(abs(u) + places.floor, 1e5)) * (1.0 / SQUASH)
     if k == 2 * columns:
         u = _distance(places, values, places.centre, j)
     else:

@@ -44,16 +44,21 @@ def _smoothed(lines: Matrix, correlation: float) -> Matrix:
     return sums
 
 
+def serial_correlation(errors: Vector, features: Array) -> tuple[float, Indices]:
+    """Of each error with the last, along the feature that shows the most; and the rows in that order."""
+    orders = features.argsort(1, kind="stable")
+    products = (errors[orders[:, 1:]] * errors[orders[:, :-1]]).sum(1) / (errors @ errors + 1e-300)
+    return products.max(), orders[products.argmax()]
+
+
 def in_series(slopes: Matrix, errors: Vector, features: Array, clear: float) -> Array:
     """For a regression whose errors each follow the last along one feature, as in a time series. The blocks of a short
     one are too short to show that. `slopes` are orthonormal, and each row's pull is its slopes times its error."""
     count, size = len(errors), len(slopes)
-    orders = features.argsort(1, kind="stable")
-    products = (errors[orders[:, 1:]] * errors[orders[:, :-1]]).sum(1) / (errors @ errors + 1e-300)
-    seen, slopes = products.max(), slopes[:, orders[products.argmax()]]
+    seen, order = serial_correlation(errors, features)
     if count < 4 * size or not seen * math.sqrt(count) + 1 / math.sqrt(count) > clear + math.log10(len(features)) / 2:
         return np.zeros((size, size))
     # The fit takes up the slowest part of the errors, which hides some correlation (Kendall 1954) and some variance.
     correlation = min(seen + (size + 1 + (size + 2) * seen) / count, 1 - 2 * size / count)
-    gain = _smoothed(slopes, correlation) @ slopes.T
+    gain = _smoothed(slopes[:, order], correlation) @ slopes[:, order].T
     return (gain + gain.T) * (errors @ errors) / max(count - size - 2 * np.trace(gain), count / 4)
