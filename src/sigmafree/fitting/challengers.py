@@ -22,7 +22,7 @@ from sigmafree.fitting.comparison import (
     is_within,
 )
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.doubts import NEARLY_ALL
+from sigmafree.fitting.doubts import FEW, NEARLY_ALL
 from sigmafree.fitting.search import (
     PROBE_DRAWS,
     budget_of,
@@ -116,8 +116,8 @@ def found_in(
         return None
     vector = optimised(task, part, scoring, vector)
     band = significance_of(part, vector, scrambled(part, task.random) if least else np.empty((0, 0)))
-    # Among few rows no test is strong. There a majority goes on to the comparison of evidence.
-    likely = band.log_nfa < (0.0 if 2 * band.support > part.length else LOG_NFA_CUT)
+    # Among few rows no test is strong. There a large part goes on to the comparison of evidence.
+    likely = band.log_nfa < (-LOG_NFA_CUT if 2.5 * band.support > part.length else LOG_NFA_CUT)
     return (vector, band.scale) if likely and band.support >= least * part.length else None
 
 
@@ -144,7 +144,8 @@ def inside(task: Task, slab: Finding) -> Finding:
     if sigma < 100 * data.frame.resolution:
         return slab
     part, chosen, reach, *terms = probe_inside(wide, slab.significant, is_dear(data), budget_of(task))
-    scoring = fixed_scoring(reach / 4, reach, data.geometry.dim)
+    few = wide.size < 2 * FEW  # Among them, a narrow score would prefer a handful that is tight by luck.
+    scoring = fixed_scoring(reach if few else reach / 4, reach, data.geometry.dim)
     if not (found := found_in(task, data.holding(part, chosen), scoring, *terms)):  # type: ignore[arg-type]
         return slab
     core = polished(task, data, *found)
@@ -154,6 +155,8 @@ def inside(task: Task, slab: Finding) -> Finding:
         # In dense clutter the noise grows back to the slab's. Clutter lies on both sides, and skewed noise on one.
         held = polished(task, data, *found, growth=1.0)
         core = core if are_one_sided(held, np.flatnonzero(~held.inliers), 0.75) else held
+    elif APART * core.noise.sigma > sigma and few:  # Too few rows show no gap, so it grows back too.
+        core = polished(task, data, *found, growth=APART)
     # A model that tilts through two levels is not much thicker than one. Its core then ends at a gap.
     tighter = APART if clutter_around(core) < CLUTTERED / 2 else TIGHTER
     return slab if tighter * core.noise.sigma > sigma else choose(slab, assess(task, core))

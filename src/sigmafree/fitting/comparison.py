@@ -121,8 +121,8 @@ def _is_a_quiet_part(core: Candidate, band: Candidate) -> bool:
 
 
 def _is_a_crest(core: Candidate, band: Candidate) -> bool:
-    """Whether a regression only touches a wave that its model lacks, as it can the summers of a trend. The troughs would
-    do as well. A baseline has peaks to one side only, and a level does not come back."""
+    """Whether a regression only touches a wave that its model lacks, as it can the summers of a trend. The troughs
+    would do as well. A baseline has peaks to one side only, and a level does not come back."""
     data, rows = band.data, band.members
     if not data.spec.linear or band.size < FEW:
         return False

@@ -132,7 +132,7 @@ def holds_only_small_values(candidate: Candidate) -> bool:
     left = ~candidate.inliers
     near = left & (candidate.squares < (SMALL * heights) ** 2 * candidate.rows.precisions[: len(heights)])
     count = np.count_nonzero(near)
-    return bool(count > 1 and heights @ candidate.inliers * count < SMALL**2 * (heights @ near) * candidate.size)
+    return bool(heights @ candidate.inliers * count < SMALL**2 * (heights @ near) * candidate.size)
 
 
 @stage

@@ -18,6 +18,7 @@ NARROWER = 0.25  # Than the half-width for one structure: neighbouring ones diff
 # In sigmas. Rows within the first go with a structure, and another that lies mostly within the second is only its
 # roughness. Set on the Adelaide pairs and on scans of rooms.
 TAILS, ROUGHNESS = 5.5, 9.0
+EDGE = 0.01  # Of its inliers. With fewer rows just beyond them, a structure is not rough.
 CLUTTER = 4.0  # Times the noise of the structures before it; set on scans of rooms.
 THRIFT = 0.98  # What a structure's rows count for with each parameter: real ones always bend a little.
 
@@ -86,7 +87,8 @@ def peel(
         sigmas = fit.residuals / (fit.noise if threshold == math.inf else threshold / 3.6)
         free &= ~fit.inliers & (sigmas > TAILS)
         if best.exists and rough[fit.inliers].mean() < 0.5:
-            rough |= fit.inliers | (sigmas < ROUGHNESS)
+            has_edge = np.count_nonzero((sigmas > 3.5) & (sigmas < 5)) < EDGE * fit.n_inliers
+            rough |= fit.inliers | (sigmas < (TAILS if has_edge else ROUGHNESS))
             found.append(best)
     return found
 

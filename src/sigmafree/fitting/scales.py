@@ -42,6 +42,14 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
     return int(np.count_nonzero(inliers))
 
 
+def _is_only_around(whole: Finding, rows: Indices, rival: Finding) -> bool:
+    """Whether a rival among the `rows` takes in the whole's answer, which has already met its own surroundings."""
+    own, theirs = whole.candidate.inliers[rows], rival.candidate.inliers
+    shared = np.count_nonzero(own & theirs)
+    most = 2 * shared > max(whole.candidate.size, rival.candidate.size)
+    return bool(whole.sound and whole.significant and most and shared >= NEARLY_ALL * np.count_nonzero(own))
+
+
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
     if not task.searches or data.spec.nonlinear:  # A curve's rows are dense wherever it levels off.
@@ -58,6 +66,8 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         _structure_in(task, zoomed.subset(dense)),
         _structure_in(task, centred_on(task, data, rest).subset(rest)),
     )
+    if whole and outer and _is_only_around(whole, rest, outer):
+        outer = None
     size = 0
     # A regression that shows no relation, and has the dense part within its noise, is only the outliers.
     around = whole is not None and inner is not None and not whole.significant and whole.candidate.inliers[dense].all()

@@ -129,7 +129,7 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
 def _on_its_own(candidate: Candidate, rows: Indices, slopes: Matrix) -> float:
     """The log probability of a regression's rows, with its parameters and its share of outliers integrated out.
 
-    An outlier is as likely in any e-fold of distance, which favours no law of the noise, unless they are a second model.
+    Outliers follow a second model, or are as likely in any e-fold of distance, which favours no law of the noise.
     """
     own, precisions = candidate.inliers[rows], candidate.rows.precisions[rows]
     kept, left = np.count_nonzero(own), rows[~own]

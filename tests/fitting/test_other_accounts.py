@@ -1,0 +1,91 @@
+"""Rows that allow two accounts: wider noise or a second structure, a wave or a crest, one arc or several circles."""
+
+import numpy as np
+import pytest
+
+import sigmafree as sf
+
+
+def decay(t, height, rate, base):
+    return height * np.exp(-rate * t) + base
+
+
+def peak(t, height, middle, width):
+    return height * np.exp(-0.5 * ((t - middle) / width) ** 2)
+
+
+@pytest.mark.parametrize("floor", [0.02, 0.1, 0.3])
+def test_intervals_cover_under_a_floor_plus_a_share_of_the_value(rng, floor):
+    t = np.linspace(0, 10, 50)
+    truth = decay(t, 100, 1, 0)
+    fits = [sf.fit_curve(decay, t, rng.normal(truth, floor + 0.05 * truth), p0=[80, 1.2, 0]) for _ in range(100)]
+    errors = np.array([(fit.model.params[0] - 100) / fit.standard_errors["params"][0] for fit in fits if fit])
+    assert len(errors) >= 92
+    assert np.mean(np.abs(errors) < 2.07) > 0.85
+
+
+def test_a_narrow_peak_keeps_its_noisy_top(rng):
+    t = np.linspace(0, 100, 200)
+    truth = peak(t, 100, 50, 2)
+    for _ in range(20):
+        fit = sf.fit_curve(peak, t, rng.normal(truth, 0.3 + 0.05 * truth), p0=[80, 49, 2.4])
+        assert fit.inliers[truth > 25].mean() > 0.8
+
+
+def test_counts_need_not_differ_by_one(rng):
+    t = np.linspace(0, 100, 200)
+    for _ in range(30):
+        fit = sf.fit_curve(peak, t, rng.poisson(peak(t, 200, 50, 2)), p0=[160, 49, 2.4])
+        assert fit
+        np.testing.assert_allclose(fit.model.params, (200, 50, 2), rtol=0.12)
+
+
+@pytest.mark.parametrize("period", [12, 52, 180, 365])
+def test_a_trend_runs_through_its_seasons(rng, period):
+    day = np.arange(1000)
+    for phase in np.linspace(0, 6, 7):
+        fit = sf.fit_linear(day, rng.normal(0.05 * day + 20 * np.sin(2 * np.pi * day / period + phase)))
+        assert fit.inliers.mean() > 0.95
+
+
+def test_a_baseline_runs_under_its_peaks(rng):
+    t = np.linspace(0, 100, 600)
+    peaks = sum(peak(t, height, middle, 2) for height, middle in zip((30, 80, 50, 20), (15, 40, 60, 85), strict=True))
+    for _ in range(10):
+        fit = sf.fit_linear(t, rng.normal(5 + 0.1 * t + peaks, 0.1))
+        assert abs(fit.model.intercept - 5) < 0.15
+
+
+@pytest.mark.parametrize("count", [60, 200, 1000])
+def test_crossing_lines_are_not_noise_that_grows(rng, count):
+    for _ in range(15):
+        x, slopes = rng.uniform(-10, 10, count), np.where(np.arange(count) < 0.35 * count, 1.2, 1)
+        assert abs(sf.fit_linear(x, rng.normal(slopes * x, 0.1)).model.coef[0] - 1) < 0.02
+
+
+def test_a_ring_beside_another_is_not_its_roughness(rng):
+    for gap in np.linspace(8.5, 12, 8):
+        angles, radii = rng.uniform(0, 2 * np.pi, 400), rng.normal(np.repeat([10, 10 + 0.03 * gap], 200), 0.03)
+        assert len(sf.find_all(sf.Circle, radii[:, None] * np.c_[np.cos(angles), np.sin(angles)])) == 2
+
+
+def test_small_circles_are_found_among_many(rng):
+    centres = 60 * np.mgrid[:6, :4].reshape(2, -1).T + rng.uniform(-3, 3, (24, 2))
+    angles = rng.uniform(0, 2 * np.pi, (24, 150))
+    rims = centres[:, None] + rng.normal(22, 0.5, (24, 150, 1)) * np.stack((np.cos(angles), np.sin(angles)), -1)
+    points = np.r_[rims.reshape(-1, 2), centres.repeat(80, 0) + rng.normal(0, 8, (24 * 80, 2))]
+    for seed in range(10):
+        assert abs(sf.fit_circle(points, seed=seed).model.radius - 22) < 0.5
+
+
+def test_stereo_points_keep_their_distant_rows(rng):
+    def seen(points):
+        depths = points[:, 2:]
+        return points * rng.normal(1, 0.3 * depths / 400) + rng.normal(0, 0.3 / 720, points.shape) * depths
+
+    kept = []
+    for _ in range(20):
+        rays = np.c_[rng.uniform(-0.7, 0.7, 300), rng.uniform(-0.25, 0.25, 300), np.ones(300)]
+        points = rays * np.exp(rng.uniform(np.log(3), np.log(60), (300, 1)))
+        kept.append(sf.fit_rigid(seen(points), seen(points - (0, 0, 1))).inliers.mean())
+    assert np.mean(kept) > 0.85
