@@ -132,7 +132,8 @@ def holds_only_small_values(candidate: Candidate) -> bool:
     left = ~candidate.inliers
     near = left & (candidate.squares < (SMALL * heights) ** 2 * candidate.rows.precisions[: len(heights)])
     count = np.count_nonzero(near)
-    return bool(heights @ candidate.inliers * count < SMALL**2 * (heights @ near) * candidate.size)
+    most = bool(2 * count >= len(heights) - candidate.size)
+    return most and bool(heights @ candidate.inliers * count < SMALL**2 * (heights @ near) * candidate.size)
 
 
 @stage

@@ -31,7 +31,7 @@ from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import Field
 from sigmafree.verdict.noise import MAX_GROWTH
 
-NARROWING_STEPS = 8
+NARROWING_STEPS, START_ROWS = 8, 256  # For each parameter: the search sharpens a start on all the rows.
 PROBE_DRAWS, PROBE_CONFIDENCE = 256, 0.999  # Enough for a shape with a third of the rows, or matches with half.
 ONLY_GUESSES = Budget(0, 1.0, True, True)
 
@@ -96,7 +96,7 @@ def narrowed(data: Data, rows: Rows, vector: Vector, steps: int) -> tuple[Vector
 def _least_squares_starts(data: Data) -> list[Vector]:
     """With many features no blind sample is clean. So narrow a least-squares fit down to its core, from all the rows
     and from the half with the most ordinary features."""
-    rows, starts = data.rows, []
+    rows, starts = data.thinned(np.arange(data.length), START_ROWS * data.geometry.dof).rows, []
     leverage = np.square(rows.values[:-1]).sum(0)
     ordinary = rows._replace(weights=1.0 * (leverage <= np.median(leverage[: rows.length])))
     for first in (rows, ordinary):

@@ -14,7 +14,7 @@ from sigmafree.data.working_set import Data
 from sigmafree.jit.algebra import dot, minus, pack_count, triple_at
 from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
 from sigmafree.jit.compile import helper, kernel
-from sigmafree.jit.lanes import WIDTH, bits, packs, splat, sqrt
+from sigmafree.jit.lanes import WIDTH, bits, packs, splat
 from sigmafree.jit.pointers import address_of
 from sigmafree.jit.random import below
 from sigmafree.samplers.base import draw_distinct
@@ -31,9 +31,11 @@ def _compatible(points: Vector, length: int, row: int, tolerance: float, found: 
     for j in range(pack_count(length)):
         theirs = lanes[j :: span // WIDTH]
         before, after = minus(triple_at(theirs, 0), a), minus(triple_at(theirs, 3), b)
-        distance = sqrt(dot(before, before))
-        flags = bits((abs(distance - sqrt(dot(after, after))) < tolerance) & (distance > splat(APART * tolerance)))
-        for i in range(min(WIDTH, length - j * WIDTH) if flags else 0):
+        first, second = dot(before, before), dot(after, after)
+        excess = first + second - tolerance * tolerance  # The lengths' difference, squared twice to need no roots.
+        flags = bits((excess * excess < 4.0 * first * second) & (first > splat((APART * tolerance) ** 2)))
+        flags &= (1 << min(WIDTH, length - j * WIDTH)) - 1
+        for i in range(WIDTH):
             found[count] = j * WIDTH + i
             count += flags >> i & 1
     return count

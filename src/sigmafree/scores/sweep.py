@@ -2,7 +2,7 @@
 
 The best set is a prefix of the sorted residuals. The score is the logarithm of a mixture over the variance, so it is
 convex in the prefix's size and sum of squares. Within a bin of residuals those two move inside a triangle, whose
-corners bound the score. Only the bins whose bound beats the best bin edge are sorted.
+corners bound the score. The bins whose bound beats the best bin edge are split again, until few rows are left to sort.
 """
 
 import math
@@ -17,6 +17,7 @@ from sigmafree.jit.sorting import sort_pairs
 
 BINS, BIN_SHIFT = 48, 51  # Two bins to each doubling of the squared residual.
 EDGES = BINS + 1
+PARTS, SORTED = 24, 12  # The most bins of a further split; and the rows that are quicker to sort than to split.
 # A row cannot raise the score from beyond sqrt(dim) times this many half-widths, whatever the noise.
 REACH = math.sqrt(2 / (math.pi * math.e))
 MIN_FREEDOM = 0.999  # Weights are fractions, and Jeffreys' score has a pole at zero.
@@ -31,6 +32,31 @@ class Terms(NamedTuple):
     log_volume: float
 
 
+class Bins(NamedTuple):
+    """Of squared residuals, by their leading bits. The first reaches down to `floor`."""
+
+    first: int
+    shift: int
+    length: int
+    floor: float
+
+
+class Prefix(NamedTuple):
+    value: float
+    size: float
+    squares: float
+
+
+@inlined
+def _log_gamma(x: float) -> float:
+    """Stirling's series is as exact from 16 on, and three times as fast."""
+    if x < 16.0:
+        return math.lgamma(x)
+    y = 1.0 / (x * x)
+    series = (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y * (1 / 1680)))) / x
+    return (x - 0.5) * math.log(x) - x + 0.5 * math.log(2 * math.pi) + series
+
+
 @helper
 def _gain(terms: Terms, size: float, squares: float) -> float:
     """The score of a prefix, less the constant N d ln 2a."""
@@ -38,7 +64,7 @@ def _gain(terms: Terms, size: float, squares: float) -> float:
     if freedom < MIN_FREEDOM:
         return -math.inf
     shape, rate = 0.5 * freedom + terms.shape, 0.5 * (squares + size * terms.rounding) + terms.rate
-    return math.lgamma(shape) - shape * math.log(rate) - 0.5 * freedom * math.log(2 * math.pi) + size * terms.log_volume
+    return _log_gamma(shape) - shape * math.log(rate) - 0.5 * freedom * math.log(2 * math.pi) + size * terms.log_volume
 
 
 @helper
@@ -52,8 +78,64 @@ def _keep_within(squares: Vector, weights: Vector, low: float, high: float, work
 
 
 @inlined
-def _edge(first: int, index: int) -> float:
-    return float(bits_float((first + index) << BIN_SHIFT)) if index else 0.0
+def _edge(bins: Bins, index: int) -> float:
+    return float(bits_float((bins.first + index) << bins.shift)) if index else bins.floor
+
+
+@helper
+def _contest(
+    terms: Terms, bins: Bins, work: Matrix, count: int, below: Prefix, best: Prefix
+) -> tuple[int, int, Prefix, Prefix]:
+    """The range of bins that may hold a better prefix, the prefix below that range, and the best one so far."""
+    sizes, sums, values = stack_floats(EDGES), stack_floats(EDGES), stack_floats(EDGES)
+    fill(sizes[: bins.length + 1], 0.0)
+    fill(sums[: bins.length + 1], 0.0)
+    for i in range(count):
+        edge = max((float_bits(work[0, i]) >> bins.shift) - bins.first, 0) + 1
+        sizes[edge] += work[1, i]
+        sums[edge] += work[1, i] * work[0, i]
+    values[0], sizes[0], sums[0] = below
+    for edge in range(1, bins.length + 1):
+        filled = sizes[edge] > 0.0
+        sizes[edge] += sizes[edge - 1]
+        sums[edge] += sums[edge - 1]
+        values[edge] = _gain(terms, sizes[edge], sums[edge]) if filled else values[edge - 1]
+        if values[edge] > best.value:
+            best = Prefix(values[edge], sizes[edge], sums[edge])
+    low = high = 0
+    for index in range(bins.length):
+        added, left, right = sizes[index + 1] - sizes[index], _edge(bins, index), _edge(bins, index + 1)
+        if added > 0.0 and values[index + 1] > -math.inf:
+            run = (added * right - (sums[index + 1] - sums[index])) / (right - left)
+            corner = _gain(terms, sizes[index] + run, sums[index] + run * left)
+            if values[index] == -math.inf:  # The score begins in this bin: bound it from its least size.
+                least = (terms.dof + MIN_FREEDOM + 1e-9) / terms.dim
+                corner = maximum(_gain(terms, least, sums[index] + (least - sizes[index]) * left), corner)
+            if corner > best.value:
+                low, high = low if high else index, index + 1
+    return low, high, Prefix(values[low], sizes[low], sums[low]), best
+
+
+@helper
+def _best_prefix(terms: Terms, bins: Bins, work: Matrix, count: int) -> Prefix:
+    """Of the first `count` squares and weights in `work`, which it reorders."""
+    best = below = Prefix(-math.inf, 0.0, 0.0)
+    while count > SORTED:
+        low, high, below, best = _contest(terms, bins, work, count, below, best)
+        before, floor = count, _edge(bins, low)
+        count = _keep_within(work[0, :count], work[1], floor, _edge(bins, high), work)
+        finer = int(math.log2(PARTS / max(high - low, 1)))
+        if (count == before and (low == 0 or finer < 1)) or not 0 <= finer < bins.shift - 32:
+            break
+        bins = Bins((bins.first + low) << finer, bins.shift - finer, (high - low) << finer, floor)
+    sort_pairs(work[0, :count], work[1])
+    _, size, squares = below
+    for i in range(count):
+        size, squares = size + work[1, i], squares + work[1, i] * work[0, i]
+        value = _gain(terms, size, squares)
+        if value > best.value:
+            best = Prefix(value, size, squares)
+    return best
 
 
 @kernel
@@ -63,54 +145,17 @@ def sweep(
     """`settings`: the prior's shape and rate; a further rate, and the rounding, as shares of the squared width."""
     rate, rounding = settings[1] + settings[2] * width * width, settings[3] * width * width * dim
     terms = Terms(dim, dof, settings[0], rate, rounding, dim * math.log(2.0 * width))
-    sizes, sums, values = stack_floats(EDGES), stack_floats(EDGES), stack_floats(EDGES)
     ceiling = dim * (REACH * width) ** 2
     while True:
         if not 1e-290 < ceiling < 1e300:
             return Evaluation(-math.inf, 0.0, 0.0)
-        first = (float_bits(ceiling) >> BIN_SHIFT) + 1 - BINS
-        count = _keep_within(squares, weights, 0.0, _edge(first, BINS), work)
-        fill(sizes, 0.0)
-        fill(sums, 0.0)
-        for i in range(count):
-            edge = max((float_bits(work[0, i]) >> BIN_SHIFT) - first, 0) + 1
-            sizes[edge] += work[1, i]
-            sums[edge] += work[1, i] * work[0, i]
-        best, size, total = -math.inf, 0.0, 0.0
-        values[0] = best
-        for edge in range(1, BINS + 1):
-            filled = sizes[edge] > 0.0
-            sizes[edge] += sizes[edge - 1]
-            sums[edge] += sums[edge - 1]
-            values[edge] = _gain(terms, sizes[edge], sums[edge]) if filled else values[edge - 1]
-            if values[edge] > best:
-                best, size, total = values[edge], sizes[edge], sums[edge]
+        bins = Bins((float_bits(ceiling) >> BIN_SHIFT) + 1 - BINS, BIN_SHIFT, BINS, 0.0)
+        best, size, total = _best_prefix(
+            terms, bins, work, _keep_within(squares, weights, 0.0, _edge(bins, BINS), work)
+        )
         if best > -math.inf:
             break
         ceiling *= 2.0**16  # Too few rows are in reach to leave a degree of freedom.
-
-    low, high = BINS, 0
-    for index in range(BINS):
-        added, left, right = sizes[index + 1] - sizes[index], _edge(first, index), _edge(first, index + 1)
-        if added > 0.0 and values[index + 1] > -math.inf:
-            run = (added * right - (sums[index + 1] - sums[index])) / (right - left)
-            corner = _gain(terms, sizes[index] + run, sums[index] + run * left)
-            if values[index] == -math.inf:  # The score begins in this bin: bound it from its least size.
-                least = (dof + MIN_FREEDOM + 1e-9) / dim
-                corner = maximum(_gain(terms, least, sums[index] + (least - sizes[index]) * left), corner)
-                corner = corner if sizes[index] + run > least else math.inf
-            if corner > best:
-                low, high = min(low, index), index + 1
-    count = _keep_within(work[0, :count], work[1], _edge(first, low), _edge(first, high), work)
-    sort_pairs(work[0, :count], work[1])
-    running_size, running_total = sizes[low], sums[low]
-    for i in range(count):
-        running_size += work[1, i]
-        running_total += work[1, i] * work[0, i]
-        value = _gain(terms, running_size, running_total)
-        if value > best:
-            best, size, total = value, running_size, running_total
-
     scale = math.sqrt((total + size * rounding + 2.0 * rate) / (size * dim - dof + 2.0 * terms.shape))
     log_ratio = maximum(math.log(width * math.sqrt(2 / math.pi) / scale), 0.0)
     return Evaluation(best, scale * math.sqrt(2.0 * dim * log_ratio) if scale else 0.0, scale)
