@@ -265,3 +265,8 @@ def float_bits(_typing: Any, number: Any) -> Any:
 @intrinsic
 def bits_float(_typing: Any, word: Any) -> Any:
     return types.float64(types.int64), _plain(lambda b, x: b.bitcast(x, ir.DoubleType()))
+
+
+@intrinsic
+def trailing_zeros(_typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda _context, builder, _sig, args: builder.cttz(args[0], cgutils.false_bit)

@@ -14,11 +14,12 @@ from sigmafree.data.working_set import Data
 from sigmafree.jit.algebra import dot, minus, pack_count, triple_at
 from sigmafree.jit.arrays import IndexMatrix, Indices, RandomState, Vector
 from sigmafree.jit.compile import helper, kernel
-from sigmafree.jit.lanes import WIDTH, bits, packs, splat
+from sigmafree.jit.lanes import WIDTH, bits, packs, splat, trailing_zeros
 from sigmafree.jit.pointers import address_of
 from sigmafree.jit.random import below
 from sigmafree.samplers.base import draw_distinct
 
+WORD = 7  # Packs whose flags fit in one integer. Few rows are compatible, so it is quicker to visit only those.
 APART = 3.0  # Tolerances. Rows nearer each other than that are compatible whatever they are, and fix no rotation.
 
 
@@ -28,16 +29,19 @@ def _compatible(points: Vector, length: int, row: int, tolerance: float, found: 
     lanes, span, count = packs(points), len(points) // 6, 0
     own = points[row::span]
     a, b = triple_at(own, 0), triple_at(own, 3)
-    for j in range(pack_count(length)):
-        theirs = lanes[j :: span // WIDTH]
-        before, after = minus(triple_at(theirs, 0), a), minus(triple_at(theirs, 3), b)
-        first, second = dot(before, before), dot(after, after)
-        excess = first + second - tolerance * tolerance  # The lengths' difference, squared twice to need no roots.
-        flags = bits((excess * excess < 4.0 * first * second) & (first > splat((APART * tolerance) ** 2)))
-        flags &= (1 << min(WIDTH, length - j * WIDTH)) - 1
-        for i in range(WIDTH):
-            found[count] = j * WIDTH + i
-            count += flags >> i & 1
+    for start in range(0, pack_count(length), WORD):
+        flags = 0
+        for j in range(start, min(start + WORD, pack_count(length))):
+            theirs = lanes[j :: span // WIDTH]
+            before, after = minus(triple_at(theirs, 0), a), minus(triple_at(theirs, 3), b)
+            first, second = dot(before, before), dot(after, after)
+            excess = first + second - tolerance * tolerance  # Their difference, squared twice to need no roots.
+            kept = (excess * excess < 4.0 * first * second) & (first > splat((APART * tolerance) ** 2))
+            flags |= bits(kept) << WIDTH * (j - start)
+        flags &= (1 << min(WORD * WIDTH, length - start * WIDTH)) - 1
+        while flags:
+            found[count] = start * WIDTH + trailing_zeros(flags)
+            count, flags = count + 1, flags & flags - 1
     return count
 
 
