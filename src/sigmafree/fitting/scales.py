@@ -43,11 +43,13 @@ def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
 
 
 def _is_only_around(whole: Finding, rows: Indices, rival: Finding) -> bool:
-    """Whether a rival among the `rows` takes in the whole's answer, which has already met its own surroundings."""
+    """Whether a rival among the `rows` is a slab around the whole's answer, which has met its surroundings already."""
     own, theirs = whole.candidate.inliers[rows], rival.candidate.inliers
     shared = np.count_nonzero(own & theirs)
     most = 2 * shared > max(whole.candidate.size, rival.candidate.size)
-    return bool(whole.sound and whole.significant and most and shared >= NEARLY_ALL * np.count_nonzero(own))
+    thin, thick = (each.candidate.noise.sigma * each.candidate.data.frame.unit for each in (whole, rival))
+    slab = thick > 3 * thin and shared >= NEARLY_ALL * np.count_nonzero(own)
+    return bool(whole.sound and whole.significant and most and slab)
 
 
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
