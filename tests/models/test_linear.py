@@ -25,11 +25,12 @@ def test_twenty_clean_rows_are_kept(rng):
 
 
 def test_a_cluster_of_leverage_points_is_flagged(rng):
-    x = np.r_[rng.normal(0, 1, 43), rng.normal(-8, 0.05, 4)]
-    y = np.r_[rng.normal(x[:43], 0.6), rng.normal(3, 0.3, 4)]
-    fit = sf.fit_linear(x, y)
-    assert not fit.inliers[43:].any()
-    assert fit.model.coef[0] == pytest.approx(1, abs=0.3)
+    for _ in range(20):
+        x = np.r_[rng.normal(0, 1, 43), rng.normal(-8, 0.05, 4)]
+        y = np.r_[rng.normal(x[:43], 0.6), rng.normal(3, 0.3, 4)]
+        fit = sf.fit_linear(x, y)
+        assert not fit.inliers[43:].any()
+        assert fit.model.coef[0] == pytest.approx(1, abs=0.35)
 
 
 def test_clean_data_give_least_squares_and_its_errors(rng):

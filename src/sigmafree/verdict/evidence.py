@@ -81,9 +81,12 @@ def _in_their_shapes(tight: Candidate, wide: Candidate, rows: Indices) -> tuple[
 
 def are_one_sided(candidate: Candidate, rows: Indices, share: float = 0.95) -> bool:
     """Whether over a `share` lie on one side of it. A noisier part of it would lie on both."""
-    if candidate.data.geometry.dim > 1 or len(rows) * math.log(2) < SURPRISE:
+    if candidate.data.geometry.dim > 1 or len(rows) < 3:
         return False
-    return bool(abs(np.sign(signed_residuals(candidate, rows)).mean()) > 2 * share - 1)
+    residuals = signed_residuals(candidate, rows)
+    if len(rows) * math.log(2) < SURPRISE:  # So few share a sign by chance, but not a size as well.
+        return bool(abs(residuals.mean()) > 5 * residuals.std())
+    return bool(abs(np.sign(residuals).mean()) > 2 * share - 1)
 
 
 def _lie_to_one_side(tight: Candidate, wide: Candidate, left: Indices) -> bool:
@@ -129,13 +132,14 @@ def evidence_for_core(tight: Candidate, wide: Candidate) -> float:
 def _on_its_own(candidate: Candidate, rows: Indices, slopes: Matrix) -> float:
     """The log probability of a regression's rows, with its parameters and its share of outliers integrated out.
 
-    Outliers follow a second model, or are as likely in any e-fold of distance, which favours no law of the noise.
+    Outliers are a second model or a cluster; or as likely in any e-fold of distance, which favours no law of noise.
     """
     own, precisions = candidate.inliers[rows], candidate.rows.precisions[rows]
     kept, left = np.count_nonzero(own), rows[~own]
     distances = 0.5 * np.log(np.fmin(candidate.squares[left] / precisions[~own], 1e300))
     second, price = _as_another(candidate, left)
-    strays = max(-distances.sum() - len(left) * math.log(STRAY_SPAN), second.sum() - price)
+    anywhere = -distances.sum() - len(left) * math.log(STRAY_SPAN)
+    strays = max(anywhere, second.sum() - price, _as_a_cluster(candidate, left).sum() - SURPRISE)
     fit = log_densities(candidate, rows[own]).sum() + strays
     which = math.lgamma(kept + 1) + math.lgamma(len(left) + 1)
     information = (slopes * (own * precisions / candidate.noise.scale**2)) @ slopes.T
