@@ -40,12 +40,12 @@ def test_counts_need_not_differ_by_one(rng):
         np.testing.assert_allclose(fit.model.params, (200, 50, 2), rtol=0.12)
 
 
-@pytest.mark.parametrize("period", [12, 52, 180, 365])
+@pytest.mark.parametrize("period", [5, 7, 12, 52, 180, 365])
 def test_a_trend_runs_through_its_seasons(rng, period):
     day = np.arange(1000)
     for phase in np.linspace(0, 6, 7):
         fit = sf.fit_linear(day, rng.normal(0.05 * day + 20 * np.sin(2 * np.pi * day / period + phase)))
-        assert fit.inliers.mean() > 0.95
+        assert abs(fit.model.intercept + 500 * fit.model.coef[0] - 25) < 3
 
 
 def test_a_baseline_runs_under_its_peaks(rng):
@@ -89,3 +89,53 @@ def test_stereo_points_keep_their_distant_rows(rng):
         points = rays * np.exp(rng.uniform(np.log(3), np.log(60), (300, 1)))
         kept.append(sf.fit_rigid(seen(points), seen(points - (0, 0, 1))).inliers.mean())
     assert np.mean(kept) > 0.85
+
+
+def test_a_few_landmarks_may_be_noisier_with_range(rng):
+    for _ in range(20):
+        rays, ranges = rng.normal(size=(20, 3)), 50 ** rng.random((20, 1))
+        points = rays / np.linalg.norm(rays, axis=1, keepdims=True) * ranges
+        assert sf.fit_rigid(points, rng.normal(points + 1, 0.002 * ranges)).n_inliers >= 17
+
+
+def test_the_low_end_of_a_calibration_is_no_filled_gap(rng):
+    amounts = np.geomspace(1, 1000, 100)
+    for _ in range(20):
+        halved = rng.permutation(100) < 10
+        fit = sf.fit_linear(amounts, 2 * amounts * rng.normal(1, 0.03, 100) / (1 + halved))
+        assert fit.inliers[halved].sum() <= 1
+        assert abs(fit.model.intercept) < 0.1
+
+
+def test_rare_categories_get_their_coefficients(rng):
+    for _ in range(5):
+        X, wild = np.c_[rng.normal(size=(20_000, 4)), rng.random((20_000, 4)) < 0.001], rng.random(20_000) < 0.2
+        truth = np.repeat([1, 10], 4)
+        fit = sf.fit_linear(X, rng.normal(X @ truth, 0.3) + wild * rng.uniform(5, 50, 20_000))
+        np.testing.assert_allclose(fit.model.coef, truth, atol=0.5)
+
+
+@pytest.mark.parametrize(("model", "dim"), [(sf.Line, 2), (sf.Circle, 2), (sf.Plane, 3)])
+def test_a_lattice_is_no_structure(rng, model, dim):
+    assert not any(sf.fit(model, rng.integers(0, side, (1000, dim))) for side in (48, 64, 100, 200, 400))
+
+
+def test_a_line_on_a_lattice_is_one(rng):
+    for side in (64, 200):
+        points = np.r_[rng.integers(0, side, (300, 2)), np.c_[np.arange(side), np.full(side, 20)]]
+        assert sf.fit_line(points).inliers[300:].all()
+
+
+@pytest.mark.parametrize("count", [30, 100, 500, 1500])
+def test_plain_structures_are_found_whole(rng, count):
+    for _ in range(10):
+        angles, radii = rng.uniform(0, 2 * np.pi, (2, count)), rng.normal(0.3, 0.01, (2, count))
+        points = np.stack((radii * np.cos(angles) + [[0], [0.8]], radii * np.sin(angles)), -1).reshape(-1, 2)
+        assert [fit.n_inliers > 0.85 * count for fit in sf.find_all(sf.Circle, points)] == [True, True]
+
+
+@pytest.mark.parametrize("lines", [3, 5, 6])
+def test_a_fan_of_regressions_is_not_proportional_noise(rng, lines):
+    x, slopes = rng.random(100 * lines), np.arange(1, lines + 1)
+    fits = sf.find_all(sf.Linear, x, rng.normal(slopes.repeat(100) * x, 0.005))
+    np.testing.assert_allclose(sorted(fit.model.coef[0] for fit in fits), slopes, atol=0.01)

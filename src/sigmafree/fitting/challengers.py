@@ -75,13 +75,13 @@ def _in_proportion(data: Data, vector: Vector) -> tuple[Field, Rows] | None:
 
 
 def proportional(task: Task, leader: Candidate, afresh: bool = False) -> Iterator[Candidate]:
-    """Noise in proportion to the value, as a calibration has. Over decades, no even noise leads there.
+    """Noise in proportion to the value or the range, as in a calibration. Over decades, no even noise leads there.
 
     The leader may be right only where the values are small, or only where they are large. So `afresh`, least squares
     on all the rows gives a second start.
     """
     data = leader.data
-    if data.spec.response is None or task.problem.noise is not None:
+    if not (data.spec.response is not None or data.spec.keeps_lengths) or task.problem.noise is not None:
         return
     if not (first := _in_proportion(data, leader.vector)):
         return
@@ -165,7 +165,8 @@ def inside(task: Task, slab: Finding) -> Finding:
 def outside(task: Task, leader: Finding) -> Candidate | None:
     """A larger structure among the rows that are left over."""
     best, data, left = leader.candidate, leader.candidate.data, np.flatnonzero(~leader.candidate.inliers)
-    scoring = fixed_scoring(COARSE * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
+    width = COARSE * (1.5 if is_layer(best) else 1)  # The next layer is exact too, and would beat a rough sample.
+    scoring = fixed_scoring(width * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
     part, least = data.thinned(left, PROBE_ROWS // 2), NEARLY_ALL * max(best.size * leader.sound, 1) / max(len(left), 1)
     # A noisy structure that lost to a tight one holds half of what is left. Beside a lattice's layer it may hold less.
     draws = 4 * PROBE_DRAWS if is_layer(best) else min(10 << data.geometry.sample_size, PROBE_DRAWS)

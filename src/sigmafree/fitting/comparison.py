@@ -12,19 +12,22 @@ from sigmafree.fitting.doubts import FEW, NEARLY_ALL, fills_the_space
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Vector
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import beats_chance
+from sigmafree.verdict.chance import beats_chance, outlasts_rounding
 from sigmafree.verdict.evidence import evidence_for_core, evidence_for_proportion
 from sigmafree.verdict.flats import NO_CURVATURE, Flat, flat_inliers
 from sigmafree.verdict.lopsided import signed_residuals
 from sigmafree.verdict.noise import SURPRISE
-from sigmafree.verdict.resolution import EXACT, is_exact, is_layer
+from sigmafree.verdict.resolution import EXACT, is_exact, is_layer, quantisation_step
 from sigmafree.verdict.shared_errors import serial_correlation
 
 LIMIT_ROWS = 2048  # They show a departure from a simpler shape of a tenth of the noise.
 PER_SHARE = 7.0  # Nats for dropping all rows. With it, 1 to 2% of small clean sets lose over a tenth of theirs.
 CLUTTERED = 0.12  # Rows from 3 to 6 sigmas, for each one within: under 0.05 for noise, and 0.2 or more for clutter.
 STRETCH = 0.5  # Of the spread of a feature: the most that a minority of the rows fill, if they lie side by side.
-SMOOTH, SKEWED = 0.7, 0.5  # A wave of 8 rows has this serial correlation, and peaks on half a baseline this skew.
+SMOOTH, SKEWED = (
+    0.7,
+    0.5,
+)  # A wave of any period has this correlation within 7 rows, and peaks on half a baseline this skew.
 SHARP = 1 / 100  # Of the extent: about two pixels. The near misses of real matches lie further out.
 
 
@@ -67,6 +70,8 @@ def assess(task: Task, candidate: Candidate) -> Finding:
     data = candidate.data
     enough = candidate.size * data.geometry.dim > data.geometry.dof
     significant = enough and beats_chance(data, candidate.vector, task.random)
+    if significant and len(data.spec.sides) == 1 and (step := quantisation_step(candidate)):
+        significant = outlasts_rounding(data, candidate.vector, step)
     if data.spec.undetermined is not None and candidate.size:
         reason = data.spec.undetermined(data.rows.values.take(candidate.members, axis=1))
         return Finding(candidate, significant, None if reason is None else Flat(reason, candidate.inliers))
@@ -128,8 +133,9 @@ def _is_a_crest(core: Candidate, band: Candidate) -> bool:
         return False
     errors = signed_residuals(band, rows)[0]
     errors = (errors - errors.mean()) / (errors.std() + 1e-300)
-    correlation, order = serial_correlation(errors, data.rows.values[:-1, rows])
-    if correlation < SMOOTH or abs(np.mean(errors**3)) > SKEWED:
+    order = serial_correlation(errors, data.rows.values[:-1, rows])[1]
+    series = errors[order]
+    if max(np.mean(series[lag:] * series[:-lag]) for lag in range(1, 8)) < SMOOTH or abs(np.mean(errors**3)) > SKEWED:
         return False
     held = np.flatnonzero(core.inliers[rows[order]])
     return len(held) > 0 and np.ptp(held) > 2 * len(held)
@@ -140,7 +146,7 @@ def _by_law_of_noise(leader: Finding, challenger: Finding) -> Finding | None:
     first, second = (
         bool(each.candidate.field and each.candidate.field.is_proportional) for each in (leader, challenger)
     )
-    if first == second or leader.flat or challenger.flat:
+    if first == second or not (leader.sound and challenger.sound):
         return None
     relative, other = (leader, challenger) if first else (challenger, leader)
     if is_layer(other.candidate):
@@ -174,9 +180,10 @@ def choose(leader: Finding, challenger: Finding) -> Finding:
             return wide
         if _is_a_crest(core, band):
             return wide
-    # To call rows outliers takes evidence, and more the more they are. Where most rows are anyway, the likelier wins.
+    # To call rows outliers takes evidence, and more the more they are. Among outliers, the likelier wins.
     wanted = 0.5 + PER_SHARE * (1 - core.size / max(band.size, 1))
-    if tight is leader and 2 * band.size < band.data.length:
+    alone = not band.data.facts.paired and clutter_around(band) < CLUTTERED / 2
+    if tight is leader and 2 * band.size < band.data.length and not alone:
         wanted = 0.0
     if wide.flat and not tight.flat and core.data.spec.spatially_local:  # Some rows of any wall look curved.
         wanted += SURPRISE

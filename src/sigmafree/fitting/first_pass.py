@@ -194,7 +194,8 @@ def _run(
         copy(now, random[2:])
         law, loss, some, squares, inliers, size = polished
         best = FlatCandidate(data, vector, Noise(*law), Loss(*loss), Rows(*some), squares, inliers, size)
-        settled = _is_settled(engine, plan, best, random[2:])
+        ranged = facts.keeps_lengths and (best.noise.tails > 0 or field[HIGHEST] > 0)  # Noise may follow the range.
+        settled = not ranged and _is_settled(engine, plan, best, random[2:])
         if plan.whole:
             distances = _distances(data, vector, table)
     flat = own, data.rows[:], data.source, data.counts, data.points, data.masses, usable

@@ -35,9 +35,10 @@ class Structure(NamedTuple):
         return bool(fit) or (fit.model is not None and (fit.simpler is not None or fit.alternative is not None))
 
     def refitted(self, rows: Mask, start: Any = None) -> "Structure":
-        again = structure_among(self.task, rows, initial=self.fit.model if start is None else start, max_iterations=0)
+        task = self.task._replace(sigma=self.fit.sigma) if start is None else self.task
+        again = structure_among(task, rows, initial=self.fit.model if start is None else start, max_iterations=0)
         again.fit.iterations, again.fit.stopped_by = self.fit.iterations, self.fit.stopped_by
-        return again
+        return again._replace(task=self.task)
 
 
 def one_of_many(task: Task) -> Task:

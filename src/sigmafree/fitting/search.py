@@ -31,7 +31,7 @@ from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import Field
 from sigmafree.verdict.noise import MAX_GROWTH
 
-NARROWING_STEPS, START_ROWS = 8, 256  # For each parameter: the search sharpens a start on all the rows.
+NARROWING_STEPS, MEDIAN_ROWS = 8, 512
 PROBE_DRAWS, PROBE_CONFIDENCE = 256, 0.999  # Enough for a shape with a third of the rows, or matches with half.
 ONLY_GUESSES = Budget(0, 1.0, True, True)
 
@@ -80,10 +80,11 @@ def initial_vectors(task: Task, data: Data) -> list[Vector]:
 def _narrowed(geometry: Geometry, rows: Rows, start: Vector, steps: int, least: float) -> tuple[Vector, float]:
     vector, work, width = start.copy(), workspace(geometry, rows.length), math.inf
     for _ in range(steps):
-        squares = squares_of(geometry, vector, rows.values)[: rows.length]
-        for i in range(rows.length):
-            squares[i] = squares[i] * rows.precisions[i] if squares[i] < math.inf else math.inf
-        width = 2 * math.sqrt(select(squares, rows.length // 2)) + least
+        squares, count = squares_of(geometry, vector, rows.values), min(rows.length, MEDIAN_ROWS)
+        for i in range(count):
+            row = i * rows.length // count
+            squares[i] = squares[row] * rows.precisions[row] if squares[row] < math.inf else math.inf
+        width = 2 * math.sqrt(select(squares[:count], count // 2)) + least
         minimise(geometry, rows, vector, round_loss(width, 5 * width), 2, work)
     return vector, 0.75 * width
 
@@ -96,7 +97,7 @@ def narrowed(data: Data, rows: Rows, vector: Vector, steps: int) -> tuple[Vector
 def _least_squares_starts(data: Data) -> list[Vector]:
     """With many features no blind sample is clean. So narrow a least-squares fit down to its core, from all the rows
     and from the half with the most ordinary features."""
-    rows, starts = data.thinned(np.arange(data.length), START_ROWS * data.geometry.dof).rows, []
+    rows, starts = data.rows, []
     leverage = np.square(rows.values[:-1]).sum(0)
     ordinary = rows._replace(weights=1.0 * (leverage <= np.median(leverage[: rows.length])))
     for first in (rows, ordinary):
@@ -204,7 +205,7 @@ def candidate_of(task: Task, data: Data, found: SearchResult) -> Candidate | Non
     elif task.refines and data.geometry.refit and is_dear(data):
         # It may never have been optimised, and a refit that ignores weights cannot leave a tight core.
         vector = refined(data.geometry, data.rows, vector, Loss(math.inf, ALL_NOISE**2 * loss.cut), 3)
-    candidate = polished(task, data, vector, found.evaluation.scale)
+    candidate = polished(task, data, vector, max(found.evaluation.scale, task.sigma / data.frame.unit))
     return candidate._replace(scored=(found.evaluation, found.width), loss=candidate.loss if task.refines else loss)
 
 

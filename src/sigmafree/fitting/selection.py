@@ -21,7 +21,7 @@ from sigmafree.fitting.task import Task
 from sigmafree.fitting.walls import among_walls, beside_flats
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.lopsided import hiding_step
-from sigmafree.verdict.resolution import is_layer, quantisation_step
+from sigmafree.verdict.resolution import is_exact, is_layer, quantisation_step
 
 
 def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
@@ -59,7 +59,10 @@ def _among_the_measured(task: Task, tight: Candidate) -> Finding | None:
     task, rest = task.internal(), data.subset(left)
     candidate = candidate_of(task, rest, search(task, rest, min(PROBE_DRAWS, budget_of(task))))
     found = candidate and _challenged(task, candidate, False)
-    return found if found and found.significant and found.sound and found.candidate.size > tight.size else None
+    if not (found and found.significant and found.sound and found.candidate.size > tight.size):
+        return None
+    # But where the noise falls with the value, the lowest stretch is tight by nature.
+    return None if found.candidate.field and not is_exact(tight) and holds_only_small_values(tight) else found
 
 
 def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
@@ -79,7 +82,7 @@ def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
                 leader = choose(leader, assess(task, wide))
         if few and leader.exists and (cleaner := without_blunder(task, leader.candidate)):
             leader = choose(leader, assess(task, cleaner))
-        if leader.exists and (few or _may_hide_others(leader, several)):
+        if (leader.exists or candidate.data.spec.linear) and (few or _may_hide_others(leader, several)):
             leader = inside(task, leader)
         if _may_be_outnumbered(leader, several) and (other := outside(task, leader)) is not None:
             challenger = assess(task, other)

@@ -23,6 +23,7 @@ class Task(NamedTuple):
     random: RandomState  # The one value that the stages change.
     deadline: float
     among: Indices | None = None  # The rows that may be fitted, if not all.
+    sigma: float = 0.0  # For a refit: the noise that is known already. No challenger would undo a tighter start.
 
     @property
     def refines(self) -> bool:

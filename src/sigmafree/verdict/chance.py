@@ -90,12 +90,18 @@ def significance_among(data: Data, vector: Vector, unrelated: Matrix, among: Ind
     return _band(data, hypotheses, squares, points, _null(data, vector, unrelated))
 
 
+def outlasts_rounding(data: Data, vector: Vector, step: float) -> bool:
+    """Whether it is significant with no row nearer than half a `step`. In a crowded lattice, many fit exactly."""
+    squares = np.maximum(data.squares(vector), step * step / 4)
+    return _band(data, hypotheses_of(data.geometry), squares, data.points, np.empty(0)).log_nfa <= LOG_NFA_CUT
+
+
 def explains_spread(data: Data, vector: Vector, unrelated: Matrix) -> bool:
     """The F test, for noise too wide to show as a band: are the rows far nearer the model than unrelated ones?"""
     geometry, own = data.geometry, data.squares(vector)
     null = squares_of(geometry, vector, unrelated)
     null, freedom = null[null < math.inf], data.length * geometry.dim - geometry.dof
-    if freedom < 1 or not null.any() or not own.sum() < math.inf:
+    if freedom < 1 or not null.sum() > 1e-300 or not own.sum() < math.inf:
         return False
     ratio = own.sum() / freedom / (null.mean() / geometry.dim)
     return bool(

@@ -9,14 +9,13 @@ from sigmafree.core.rows import subset
 from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import linearised
-from sigmafree.verdict.field import SLOPES
+from sigmafree.verdict.field import E_FOLDS, SLOPES
 from sigmafree.verdict.lopsided import signed_residuals, with_own_axes
 from sigmafree.verdict.noise import SURPRISE, log_peak
 from sigmafree.verdict.probabilities import log_falloff
 from sigmafree.verdict.resolution import EXACT, credited, is_exact
 
-# Outliers lie within five e-folds of distance, on either side. Densities here are over a unit Gaussian's peak.
-STRAY_SPAN = 2 * 5 / math.sqrt(2 * math.pi)
+STRAY_SPAN = 2 * E_FOLDS / math.sqrt(2 * math.pi)  # Densities here are over a unit Gaussian's peak.
 UNUSUAL = 1.0  # Nats against proportional noise, in place of the price of a fitted slope: even noise is commoner.
 
 

@@ -27,6 +27,7 @@ ROBUST_TAILS = 0.25
 MIN_UNEVENNESS = 0.15  # The least standard deviation of the log scale that is worth a field.
 LARGEST_LOG = 15.0  # Precisions stay within what `decay` resolves.
 MAX_STEPS = 10
+E_FOLDS = 5  # Of distance, over which outliers spread on either side.
 NO_FLOOR = 1e-3  # In radii: it only keeps the log finite.
 FLOORS = 3.0 ** -np.arange(1, 8)  # As shares of the largest value. The likelihood hardly changes between them.
 
@@ -89,15 +90,16 @@ def even_field(data: Data, model: Vector) -> Field:
 
 
 @np.errstate(all="ignore")
-def _likeliest_floor(levels: Vector, squares: Vector, span: float) -> float:
-    """For Gaussian noise of a floor plus a share of each level, among outliers that lie anywhere in a `span`."""
+def _likeliest_floor(levels: Vector, squares: Vector) -> float:
+    """For Gaussian noise of a floor plus a share of each level, among outliers that are alike at any scale."""
     floors = np.append(NO_FLOOR, np.maximum(FLOORS * levels.max(), NO_FLOOR))
     precisions = (levels + floors[:, None]) ** -2.0
     x = np.fmin(squares, 1e100) * precisions
     variances, share = 3 * np.sort(x)[:, len(levels) // 2, None] + 1e-300, np.full((len(floors), 1), 0.9)
+    strays = 1 / (2 * E_FOLDS * np.sqrt(squares + variances / precisions))
     for _ in range(4):
         inside = share * np.sqrt(precisions / (2 * math.pi * variances)) * np.exp(-0.5 * x / variances)
-        densities = inside + (1 - share) / span
+        densities = inside + (1 - share) * strays
         members = inside / densities
         count = members.sum(1, keepdims=True)
         variances, share = (members * x).sum(1, keepdims=True) / count + 1e-300, count / (len(levels) + 1)
@@ -115,7 +117,7 @@ def proportional_field(data: Data, model: Vector) -> Field | None:
     if not np.log(levels + NO_FLOOR).std() > 4 * MIN_UNEVENNESS:
         return None
     some = slice(None, None, length // SHOWS_TAILS + 1)
-    floor = _likeliest_floor(levels[some], data.squares(model)[some], 2 * np.ptp(data.rows.values[-1, :length]))
+    floor = _likeliest_floor(levels[some], data.squares(model)[some]) if data.geometry.dim == 1 else NO_FLOOR
     log_scales = np.log(levels + floor)
     vector[OFFSET] = -log_scales.mean()
     vector[LOWEST], vector[HIGHEST] = log_scales.min() + vector[OFFSET], log_scales.max() + vector[OFFSET]
