@@ -165,12 +165,13 @@ def inside(task: Task, slab: Finding) -> Finding:
 def outside(task: Task, leader: Finding) -> Candidate | None:
     """A larger structure among the rows that are left over."""
     best, data, left = leader.candidate, leader.candidate.data, np.flatnonzero(~leader.candidate.inliers)
-    width = COARSE * (1.5 if is_layer(best) else 1)  # The next layer is exact too, and would beat a rough sample.
+    layer = is_layer(best)
+    width = COARSE * (1.5 if layer else 1)  # The next layer is exact too, and would beat a rough sample.
     scoring = fixed_scoring(width * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
     part, least = data.thinned(left, PROBE_ROWS // 2), NEARLY_ALL * max(best.size * leader.sound, 1) / max(len(left), 1)
     # A noisy structure that lost to a tight one holds half of what is left. Beside a lattice's layer it may hold less.
-    draws = 4 * PROBE_DRAWS if is_layer(best) else min(10 << data.geometry.sample_size, PROBE_DRAWS)
-    if is_dear(data) and not is_layer(best):
+    draws = 4 * PROBE_DRAWS if layer else min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    if is_dear(data) and not layer:
         draws = min(draws, math.ceil(draws_needed(min(max(least, 0.5), 0.9) ** data.geometry.sample_size, 0.99)))
     if not (found := found_in(task, part, scoring, draws, least)):
         return None
@@ -180,7 +181,7 @@ def outside(task: Task, leader: Finding) -> Candidate | None:
     if (
         rough.size < least * part.length
         or not allows(data, rough.vector)
-        or (leader.sound and not data.facts.paired and clutter_around(rough) > CLUTTERED)
+        or (leader.sound and not data.facts.paired and clutter_around(rough) > CLUTTERED * (1 + layer))
     ):
         return None
     # The leader's rows would pass for the new structure's tails.
