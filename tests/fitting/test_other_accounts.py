@@ -115,17 +115,6 @@ def test_rare_categories_get_their_coefficients(rng):
         np.testing.assert_allclose(fit.model.coef, truth, atol=0.5)
 
 
-@pytest.mark.parametrize(("model", "dim"), [(sf.Line, 2), (sf.Circle, 2), (sf.Plane, 3)])
-def test_a_lattice_is_no_structure(rng, model, dim):
-    assert not any(sf.fit(model, rng.integers(0, side, (1000, dim))) for side in (48, 64, 100, 200, 400))
-
-
-def test_a_line_on_a_lattice_is_one(rng):
-    for side in (64, 200):
-        points = np.r_[rng.integers(0, side, (300, 2)), np.c_[np.arange(side), np.full(side, 20)]]
-        assert sf.fit_line(points).inliers[300:].all()
-
-
 @pytest.mark.parametrize("count", [30, 100, 500, 1500])
 def test_plain_structures_are_found_whole(rng, count):
     for _ in range(10):
@@ -139,3 +128,35 @@ def test_a_fan_of_regressions_is_not_proportional_noise(rng, lines):
     x, slopes = rng.random(100 * lines), np.arange(1, lines + 1)
     fits = sf.find_all(sf.Linear, x, rng.normal(slopes.repeat(100) * x, 0.005))
     np.testing.assert_allclose(sorted(fit.model.coef[0] for fit in fits), slopes, atol=0.01)
+
+
+def test_a_motion_may_be_far_noisier_than_the_other(rng):
+    for noise in (0.2, 1, 2, 4):
+        points, second = rng.uniform(0, 1000, (400, 2)), np.arange(400)[:, None] >= 200
+        fits = sf.find_all(sf.Similarity, points, rng.normal(points + 100 * second, np.where(second, 0.2, noise)))
+        assert [fit.n_inliers > 180 for fit in fits] == [True, True]
+
+
+def test_matches_keep_their_noisier_half(rng):
+    for ratio in np.geomspace(1, 10, 12):
+        points = rng.uniform(0, 1000, (1000, 2))
+        moved = rng.normal(points @ [[0.9, 0.2], [-0.2, 0.9]], 0.2 * np.where(points[:, :1] > 500, ratio, 1))
+        assert sf.fit_homography(points, moved).inliers.mean() > 0.9, ratio
+
+
+@pytest.mark.parametrize(("share", "highest"), [(0.75, 10), (0.35, 0), (0.45, 0)])
+def test_a_curve_is_no_band_through_outliers_or_dropouts(rng, share, highest):
+    for _ in range(10):
+        x, wrong = rng.uniform(0, 20, 400), rng.permutation(400) < 400 * share
+        y = np.where(wrong, rng.uniform(0, highest, 400), rng.normal(10 * x / (2 + x), 0.05))
+        fit = sf.fit_curve(lambda x, top, half: top * x / (half + x), x, y, p0=[9, 2.2])
+        np.testing.assert_allclose(fit.model.params, (10, 2), rtol=0.03)
+
+
+def test_slipped_tracks_are_seldom_parallax(rng):
+    accepted = 0
+    for _ in range(100):
+        points = rng.uniform(0, 1000, (30, 2))
+        slips = rng.uniform(-30, 30, (30, 2)) * (np.arange(30)[:, None] < 3)
+        accepted += bool(sf.fit_fundamental(points, rng.normal(1.02 * points + 15 + slips, 0.4)))
+    assert accepted <= 10

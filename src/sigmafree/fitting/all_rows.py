@@ -10,7 +10,7 @@ from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
 
 STEPS = 2  # It starts within the subset's standard error of the optimum.
-HEAVILY_REPEATED = 16
+HEAVILY_REPEATED = 16  # Times as often as a usual inlier. On a coarse grid, they all repeat.
 
 
 def all_precisions(task: Task, candidate: Candidate, table: Matrix) -> Vector | None:
@@ -29,7 +29,8 @@ def _weights(task: Task, candidate: Candidate, table: Matrix) -> Vector:
     data, weights = candidate.data, np.full(table.shape[1], float(task.among is None))
     if task.among is not None:
         weights[task.among] = 1.0
-    heavy = data.source[data.counts >= HEAVILY_REPEATED]
+    usual = np.median(data.counts[candidate.inliers]) if data.counts.max() > 1 and candidate.size else 1.0
+    heavy = data.source[data.counts >= HEAVILY_REPEATED * usual]
     if len(heavy) and not data.spec.replicated:
         repeats = np.flatnonzero(np.isin(table[0], table[0, heavy]))
         for column in table[1:]:

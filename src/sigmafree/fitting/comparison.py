@@ -70,7 +70,8 @@ def assess(task: Task, candidate: Candidate) -> Finding:
     data = candidate.data
     enough = candidate.size * data.geometry.dim > data.geometry.dof
     significant = enough and beats_chance(data, candidate.vector, task.random)
-    if significant and len(data.spec.sides) == 1 and (step := quantisation_step(candidate)):
+    crowded = len(data.spec.sides) == 1 and 4 * candidate.size < data.length
+    if significant and crowded and (step := quantisation_step(candidate)):
         significant = outlasts_rounding(data, candidate.vector, step)
     if data.spec.undetermined is not None and candidate.size:
         reason = data.spec.undetermined(data.rows.values.take(candidate.members, axis=1))
@@ -138,7 +139,7 @@ def _is_a_crest(core: Candidate, band: Candidate) -> bool:
     if max(np.mean(series[lag:] * series[:-lag]) for lag in range(1, 8)) < SMOOTH or abs(np.mean(errors**3)) > SKEWED:
         return False
     held = np.flatnonzero(core.inliers[rows[order]])
-    return len(held) > 0 and np.ptp(held) > 2 * len(held)
+    return bool(len(held) and np.ptp(held) > 2 * len(held))
 
 
 def _by_law_of_noise(leader: Finding, challenger: Finding) -> Finding | None:

@@ -1,8 +1,10 @@
 """Signs that a candidate may not be the answer. Each is cheap, and calls for a dearer challenger."""
 
+import math
+
 from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.engine.polish import CROWDED
-from sigmafree.jit.arrays import Mask, Vector
+from sigmafree.jit.arrays import Mask, Matrix, Vector
 from sigmafree.jit.compile import shared_stage, stage
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import AnyCandidate
@@ -37,6 +39,27 @@ def has_few_rows(best: AnyCandidate) -> bool:
 def has_company(best: AnyCandidate) -> bool:
     """Whether many other rows lie just beyond its own."""
     return best.noise.odds > CROWDED / 5
+
+
+@stage
+def _shoulder(places: Matrix, squares: Vector, cut: float) -> tuple[int, float]:
+    """How many rows lie just beyond the cut, and how far their middle is from that of the rows within it."""
+    within, beyond, apart = _within(squares, cut), _within(squares, 4 * cut), 0.0
+    for line in places:
+        inner = outer = 0.0
+        for i in range(len(squares)):
+            inner += line[i] if squares[i] < cut * cut else 0.0
+            outer += line[i] if squares[i] < 16 * cut * cut else 0.0
+        apart += (inner / within - (outer - inner) / (beyond - within)) ** 2
+    return beyond - within, math.sqrt(apart)
+
+
+@shared_stage
+def has_company_to_one_side(best: AnyCandidate) -> bool:
+    """Whether many rows just beyond its own lie in a place of their own, as a noisier part would."""
+    first, stop = best.data.facts.place
+    count, apart = _shoulder(best.data.rows.values[first:stop], best.squares, best.noise.cut)
+    return 6 * count > best.size and apart > 0.5 * best.data.frame.radius[first]
 
 
 @shared_stage

@@ -26,6 +26,7 @@ from sigmafree.fitting import search as stepwise
 from sigmafree.fitting.challengers import is_promising, probe_inside
 from sigmafree.fitting.doubts import (
     has_company,
+    has_company_to_one_side,
     has_few_rows,
     may_be_lopsided,
     may_be_outnumbered,
@@ -48,7 +49,7 @@ from sigmafree.verdict.chance import scrambled, significance_of, stands_out
 from sigmafree.verdict.field import HIGHEST, SLOPES, even_field, places_of
 from sigmafree.verdict.flats import near_a_flat
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
-from sigmafree.verdict.resolution import is_exact
+from sigmafree.verdict.resolution import may_be_rounded
 
 # These two take long to compile, so they are called by address and not linked a second time.
 run_search, run_polish = slot(search.search.function), slot(polish.alternate.function)
@@ -111,9 +112,11 @@ def _hides_another(engine: Engine, plan: Plan, best: FlatCandidate, random: Rand
 def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
     """Whether it beats chance, and no stage up to the rivals would find cause to look further."""
     data, hides = best.data, may_hide_others(best)
-    if has_few_rows(best) or is_exact(best) or may_be_outnumbered(best) or may_be_lopsided(best):
+    if has_few_rows(best) or may_be_rounded(best) or may_be_outnumbered(best) or may_be_lopsided(best):
         return False
     if not data.facts.paired and (hides or has_company(best) or may_touch_walls(best)):
+        return False
+    if data.facts.paired and has_company_to_one_side(best):
         return False
     if len(dense_rows(data)[0]) or not stands_out(data, best.vector, scrambled(data, random)):
         return False

@@ -118,6 +118,11 @@ def _places(data: Data, table: Matrix) -> Matrix:
     return table[data.spec.coherent] / data.frame.radius[data.spec.coherent, None]
 
 
+def _is_sharp(noise: float, size: float) -> bool:
+    """From both, over those of the first motion. A small, blunt one only gathers mismatches."""
+    return noise < BLUNTEST or size > 0.8
+
+
 def _improved(matches: Matches, motions: list[Motion], labels: Indices) -> tuple[list[Motion], Indices]:
     labels = matches.settled(motions, labels)[1]
     parts: list[tuple[Motion, Indices]] = []
@@ -128,7 +133,10 @@ def _improved(matches: Matches, motions: list[Motion], labels: Indices) -> tuple
         if len(own := np.flatnonzero(labels == index)):
             parts += _parts(matches, matches.fitted(motion, own) or motion, own, labels)
     parts.sort(key=lambda part: -len(part[1]))
-    parts, labels = [part for part in parts if part[0].sigma < BLUNTEST * parts[0][0].sigma], np.full(len(labels), -1)
+    parts, labels = (
+        [part for part in parts if _is_sharp(part[0].sigma / parts[0][0].sigma, len(part[1]) / len(parts[0][1]))],
+        np.full(len(labels), -1),
+    )
     for index, (_, rows) in enumerate(parts):
         labels[rows] = index
     return [motion for motion, _ in parts], labels
@@ -136,7 +144,8 @@ def _improved(matches: Matches, motions: list[Motion], labels: Indices) -> tuple
 
 def kept_apart(found: list[Structure]) -> list[Structure]:
     """For motions of one kind that own their inliers. They stay as they are unless each has places of its own."""
-    found = [each for each in found if each.fit.sigma < BLUNTEST * max(found[0].fit.sigma, SHARPEST * found[0].extent)]
+    usual, size = max(found[0].fit.sigma, SHARPEST * found[0].extent), found[0].fit.n_inliers
+    found = [each for each in found if _is_sharp(each.fit.sigma / usual, each.fit.n_inliers / size)]
     matches, labels = _matches(found)
     (task, data, tree, graph), owned = matches, labels >= 0
     together = np.count_nonzero(labels[graph[owned]] == labels[owned, None]) / NEIGHBOURS

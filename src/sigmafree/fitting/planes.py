@@ -136,7 +136,9 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
         data, sigma = candidate.data, candidate.noise.sigma
         sharper = refined(data.geometry, unweighted(data.rows), guess, Loss(2 * sigma, 2 * candidate.core_cut), 5)
         if allows(data, sharper) and has_points_off(candidate, plane, sharper):
-            return Depth(polished(task, data, sharper, candidate.noise.scale))
+            deep = polished(task, data, sharper, candidate.noise.scale)
+            if np.count_nonzero(plane.squares[deep.inliers] > (CLEARLY_OFF * plane.noise) ** 2) > 2:
+                return Depth(deep)
     return Depth(candidate, plane.H)
 
 

@@ -10,9 +10,16 @@ from sigmafree.fitting.blunder import without_blunder
 from sigmafree.fitting.buried import buried_in
 from sigmafree.fitting.challengers import inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, may_be_filled_in, surrounds
-from sigmafree.fitting.doubts import has_company, has_few_rows, may_be_lopsided, may_be_outnumbered, may_hide_others
+from sigmafree.fitting.doubts import (
+    has_company,
+    has_company_to_one_side,
+    has_few_rows,
+    may_be_lopsided,
+    may_be_outnumbered,
+    may_hide_others,
+)
 from sigmafree.fitting.features import contested
-from sigmafree.fitting.optima import converged, has_no_noisier_part, holds_only_small_values
+from sigmafree.fitting.optima import WEAK, converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.runs import clear_of_noisy_run
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
 from sigmafree.fitting.second_motion import unbent
@@ -20,6 +27,7 @@ from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
 from sigmafree.fitting.walls import among_walls, beside_flats
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.chance import outlasts_rounding
 from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.resolution import is_exact, is_layer, quantisation_step
 
@@ -33,6 +41,9 @@ def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
         return chain(proportional(task, best, True), widened(task, best))
     afresh = bool(spec.linear or spec.nonlinear) and holds_only_small_values(best)
     uneven = proportional(task, best, afresh) if afresh or best.noise.tails or best.field else ()
+    if spec.second is not None and has_company_to_one_side(best):
+        parts = (wide for wide in islice(widened(task, best), 1) if wide.field and clutter_around(wide) < CLUTTERED / 2)
+        return chain(uneven, parts)
     if spec.second is not None or not has_company(best):
         return uneven
     # Rows beside a sound structure join it only if together they have an edge.
@@ -42,8 +53,8 @@ def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
 
 def _may_hide_others(leader: Finding, several: bool) -> bool:
     data = leader.candidate.data
-    if data.spec.nonlinear:  # Its search went on for as long as its residuals left a doubt.
-        return False
+    if data.spec.nonlinear:  # Its search went on for as long as its residuals left a doubt, but at one wide scale.
+        return leader.candidate.noise.sigma > WEAK * data.frame.extent
     return (not data.facts.paired and (several or not leader.significant)) or may_hide_others(leader.candidate)
 
 
@@ -67,7 +78,8 @@ def _among_the_measured(task: Task, tight: Candidate) -> Finding | None:
 
 def select(task: Task, candidate: Candidate, several: bool = False) -> Finding:
     """With `several`, the other structures will have their turn, so only slabs and lucky cores are challenged."""
-    alone = candidate.data.spec.linear and task.adapts and not several
+    spec = candidate.data.spec
+    alone = (spec.linear or (spec.nonlinear and is_layer(candidate))) and task.adapts and not several
     return (_among_the_measured(task, candidate) if alone else None) or _challenged(task, candidate, several)
 
 
@@ -100,7 +112,10 @@ def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
     if task.refines and leader.sound and (near := near_its_rows(best)) is not None:
         leader = leader._replace(candidate=(best := without_strays(task, best, near)))
     if step := quantisation_step(best):
-        leader = leader._replace(candidate=polished(task, best.data, best.vector, best.noise.scale, step=step))
+        whole = polished(task, best.data, best.vector, best.noise.scale, step=step)
+        leader = leader._replace(candidate=whole)
+        if not leader.exists and outlasts_rounding(whole.data, whole.vector, step):  # One layer alone did not.
+            leader = assess(task, whole)
     if best.data.spec.nonlinear and task.refines:
         alone = task.adapts and task.searches and not several
         if alone and best.field and not step:

@@ -13,7 +13,8 @@ from sigmafree.jit.arrays import Array, Indices, Vector
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.solvers.rays import CURVED
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.chance import MIN_SCRAMBLED, significance_among
+from sigmafree.verdict.chance import LOG_NFA_CUT, MIN_SCRAMBLED, significance_among
+from sigmafree.verdict.evidence import largest_square
 from sigmafree.verdict.noise import noise_of
 from sigmafree.verdict.resolution import rounding_of
 
@@ -88,6 +89,8 @@ def _are_true_matches(candidate: Candidate, off: Indices, squares: Vector) -> bo
     neighbours, and are a small part of all the mismatches."""
     on, around = (off[squares < (sigmas * candidate.noise.sigma) ** 2] for sigmas in (2.5, 10))
     belief = candidate.data.masses[on].sum() * candidate.size / max(len(on) * candidate.support, 1e-300)
+    if np.count_nonzero(squares < largest_square(candidate)) < 3:
+        return False
     share = len(on) / len(off)
     if share <= 0.5 and len(on) < min(ALIGNED_SHARE * candidate.size, MAX_ALIGNED):
         return False
@@ -110,7 +113,9 @@ def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
         anyhow = _turned(
             data, data.rows.values.take(np.resize(off, count), axis=1), plane, GOLDEN_ANGLE * np.arange(1, count + 1)
         )
-        if significance_among(data, vector, anyhow, off, 2).log_nfa < PARALLAX_LOG_NFA:
+        band = significance_among(data, vector, anyhow, off, 2)
+        # Any two rows give an epipole, and a third of a few often lines up with it.
+        if band.log_nfa < (PARALLAX_LOG_NFA if band.support > 3 else LOG_NFA_CUT):
             # Whole pixels line up as well one way as at a right angle to it.
             across = _turned(data, subset(data.rows, off).values, plane, math.pi / 2)
             if (

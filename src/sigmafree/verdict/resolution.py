@@ -68,16 +68,15 @@ def rounding_of(data: Data) -> float:
     return min(_lattice_steps(data))
 
 
-def _may_be_rounded(candidate: Candidate) -> bool:
-    """A model of matches can also bend through a few layers, and nearly fit them all."""
-    return is_exact(candidate) or (
-        candidate.data.facts.paired and candidate.noise.sigma < FINE * candidate.data.frame.extent
-    )
+@shared_stage
+def may_be_rounded(candidate: AnyCandidate) -> bool:
+    """A model can also bend through a few layers or points of a lattice, and nearly fit them all."""
+    return candidate.noise.sigma < FINE * candidate.data.frame.extent
 
 
 def rounding_sigma(candidate: Candidate) -> float:
     """The noise that its rows' rounding alone gives them, if its own hides that; or 0."""
-    sigma = rounding_of(candidate.data) / math.sqrt(12) if _may_be_rounded(candidate) else 0.0
+    sigma = rounding_of(candidate.data) / math.sqrt(12) if may_be_rounded(candidate) else 0.0
     return sigma if candidate.noise.sigma < sigma / 2 else 0.0
 
 
@@ -100,7 +99,7 @@ def quantisation_step(candidate: Candidate) -> float:
     """The step to which the rows are rounded, if the candidate's noise is less than that step would give; or 0."""
     data, exact = candidate.data, is_exact(candidate)
     # Only a response is often so coarse that one level of it is a majority.
-    if not (_may_be_rounded(candidate) or data.spec.replicated):
+    if not (may_be_rounded(candidate) or data.spec.replicated):
         return 0.0
     step, distances = min(filter(None, _lattice_steps(data)), default=0.0), np.sqrt(data.squares(candidate.vector))
     counts = data.counts if data.spec.replicated else np.ones(data.length)
