@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite.binding import parse_assembly
 from numba import njit, types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -112,6 +113,17 @@ def compiled_as(value: Any, dispatcher: Any) -> None:
     value._dispatcher, value._numba_type_ = dispatcher, types.Dispatcher(dispatcher)
 
 
+def _without_bitcode(entry: Any, compiled: Any) -> Any:
+    """Numba stores each function's bitcode, for inlining, and parsing it is most of the time to load one. We call a
+    stored kernel only by its address, so the names of its entry points suffice."""
+    with suppress(ValueError, *MISSING):
+        (library, kind, (machine_code, _)), *rest = entry
+        names = compiled.fndesc.llvm_func_name, compiled.fndesc.llvm_cpython_wrapper_name
+        stubs = parse_assembly("\n".join(f'define void @"{name}"() {{ unreachable }}' for name in names))
+        return (library, kind, (machine_code, stubs.as_bitcode())), *rest
+    return entry
+
+
 def cache_under(dispatcher: Any, fingerprint: str) -> None:
     """Keep a dispatcher's machine code on disk, in files whose names carry `fingerprint`.
 
@@ -125,6 +137,9 @@ def cache_under(dispatcher: Any, fingerprint: str) -> None:
             def __init__(self, function: Callable[..., Any]) -> None:
                 super().__init__(function)
                 self._filename_base: str = f"{self._filename_base}-{fingerprint}"
+
+            def reduce(self, compiled: Any) -> Any:
+                return _without_bitcode(super().reduce(compiled), compiled)
 
         class Cache(FunctionCache):
             _impl_class = Names
