@@ -34,11 +34,16 @@ def take(rows: Rows, chosen: Indices, spare: Rows) -> None:
     take_line(rows.precisions, chosen, 1.0, spare.precisions)
 
 
+@allocating
+def copied(rows: Rows, chosen: Indices) -> Rows:
+    some = spare_rows(len(rows.values), len(chosen))
+    take(rows, chosen, some)
+    return some
+
+
 @stage
 def _subset(rows: Rows, chosen: Indices) -> tuple[Matrix, Vector, Vector]:
-    copied = spare_rows(len(rows.values), len(chosen))
-    take(rows, chosen, copied)
-    return copied.values, copied.weights, copied.precisions
+    return copied(rows, chosen)[:3]
 
 
 def subset(rows: Rows, chosen: Indices) -> Rows:

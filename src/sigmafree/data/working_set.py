@@ -7,7 +7,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, PlainRows, Rows
 from sigmafree.core.problem import MAX_MAGNITUDE, Problem, normalise
-from sigmafree.core.rows import at_most, spare_rows, squares_of, take, take_line
+from sigmafree.core.rows import at_most, copied, spare_rows, squares_of, take_line
 from sigmafree.core.spec import NO_VALUES, Facts, Frame, ModelSpec, PlainFrame
 from sigmafree.data.distinct import label_equal
 from sigmafree.data.frame import frame_of
@@ -40,8 +40,7 @@ class FlatData(NamedTuple):
 def _taken(
     rows: Rows, source: Indices, counts: Vector, points: IndexMatrix, masses: Vector, chosen: Indices
 ) -> tuple[Matrix, Vector, Vector, Indices, Vector, IndexMatrix, Vector]:
-    n, some = len(chosen), spare_rows(len(rows.values), len(chosen))
-    take(rows, chosen, some)
+    n, some = len(chosen), copied(rows, chosen)
     places, repeats, names, shares = (
         np.empty(n, np.int64),
         np.empty(n),

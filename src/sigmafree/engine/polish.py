@@ -127,12 +127,12 @@ def polish(data: Data, vector: Vector, start: Start, first: Field | None = None)
 
 
 @stage
-def _refine(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int) -> None:
+def refine(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int) -> None:
     minimise(geometry, rows, model, loss, iterations, workspace(geometry, rows.length))
 
 
 def refined(geometry: Geometry, rows: Rows, vector: Vector, loss: Loss, iterations: int) -> Vector:
     """A better model on a given loss, with no copy of the rows."""
     vector = vector.copy()
-    _refine.run(geometry, rows, vector, loss, iterations)
+    refine.run(geometry, rows, vector, loss, iterations)
     return vector

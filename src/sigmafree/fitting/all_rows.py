@@ -29,9 +29,11 @@ def _weights(task: Task, candidate: Candidate, table: Matrix) -> Vector:
     data, weights = candidate.data, np.full(table.shape[1], float(task.among is None))
     if task.among is not None:
         weights[task.among] = 1.0
-    usual = np.median(data.counts[candidate.inliers]) if data.counts.max() > 1 and candidate.size else 1.0
+    if data.spec.replicated or data.counts.max() < HEAVILY_REPEATED:
+        return weights
+    usual = np.median(data.counts[candidate.inliers]) if candidate.size else 1.0
     heavy = data.source[data.counts >= HEAVILY_REPEATED * usual]
-    if len(heavy) and not data.spec.replicated:
+    if len(heavy):
         repeats = np.flatnonzero(np.isin(table[0], table[0, heavy]))
         for column in table[1:]:
             repeats = repeats[np.isin(column[repeats], column[heavy])]

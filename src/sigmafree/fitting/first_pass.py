@@ -3,7 +3,6 @@ and the signs that would call for a challenger. It runs the functions that the p
 """
 
 import math
-from functools import cache
 from itertools import count
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ from sigmafree.core.spec import NO_ROWS, SLACK, Facts, Frame, ModelSpec, PlainFr
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.ranking import ranked
 from sigmafree.data.working_set import MOSTLY_USABLE, NO_FRAME, Data, FlatData, data_of, gathered, per_row, picked_rows
-from sigmafree.engine import polish, search
+from sigmafree.engine import by_address, polish
+from sigmafree.engine.by_address import Engine, polish_at, search_at, short_search
 from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
 from sigmafree.engine.polish import Polished
 from sigmafree.engine.search import Budget
@@ -41,7 +41,6 @@ from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Vector
 from sigmafree.jit.compile import allocating, stage
-from sigmafree.jit.pointers import address_of, slot
 from sigmafree.priors.agreement import agreement
 from sigmafree.samplers.guided import guided_by, guided_kernels
 from sigmafree.verdict.candidate import Candidate, FlatCandidate
@@ -51,8 +50,6 @@ from sigmafree.verdict.flats import near_a_flat
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
 from sigmafree.verdict.resolution import may_be_rounded
 
-# These two take long to compile, so they are called by address and not linked a second time.
-run_search, run_polish = slot(search.search.function), slot(polish.alternate.function)
 USUAL = DEFAULT_SCORE, DEFAULT_SAMPLER, DEFAULT_PRIOR, "full"
 # Compiling it would double the wait for a first fit. So unless `sigmafree warmup` has, that waits for so many fits that
 # it would have saved about as long.
@@ -60,14 +57,9 @@ WORTH_COMPILING = 50_000
 _fits_so_far = count()
 
 
-class Engine(NamedTuple):
-    search: int
-    polish: int
-    guided: tuple[int, int]
-
-
 class Plan(NamedTuple):
     scoring: Scoring  # For rows with an extent of 1.
+    guided: tuple[int, int]
     budget: Budget
     narrow: int
     merge: bool
@@ -100,12 +92,10 @@ def _hides_another(engine: Engine, plan: Plan, best: FlatCandidate, random: Rand
     budget = Budget(
         min(draws, plan.budget.iterations), stepwise.PROBE_CONFIDENCE, True, False, batch, reliability, False
     )
-    drawing, kept = guided_by(engine.guided, part, False), np.zeros((2, geometry.size))
-    start = unstarted(scoring.width, 0)
-    found = run_search(
-        engine.search, geometry, part.rows, scoring, drawing, budget, start, random, kept[:0], kept, SLICE
+    vector, found = short_search(
+        engine, geometry, part.rows, scoring, guided_by(plan.guided, part, False), budget, random
     )
-    return as_progress(found).best.value > -math.inf and is_promising(part, kept[0], least, most)
+    return found.value > -math.inf and is_promising(part, vector, least, most)
 
 
 @allocating
@@ -180,9 +170,9 @@ def _run(
     if rows.length > geometry.sample_size:
         quality, ranking = _quality_of(quality, order, chosen)
         data = ranked(data, agreement(data, quality, ranking))[0]
-        drawing = guided_by(engine.guided, data, facts.spatially_local)
+        drawing = guided_by(plan.guided, data, facts.spatially_local)
         progress = as_progress(
-            run_search(
+            search_at(
                 engine.search, geometry, data.rows, scoring, drawing, budget, progress, now, kept[:0], kept, SLICE
             )
         )
@@ -191,7 +181,7 @@ def _run(
         vector, places = kept[0].copy(), places_of(facts, frame, nothing)
         start = stepwise.start_at(frame, progress.best.scale, 0.0, MAX_GROWTH, math.inf, True, False)
         field = np.zeros(SLOPES + places.covariates)
-        polished = run_polish(
+        polished = polish_at(
             engine.polish, geometry, data.rows, data.counts, False, places, data.rows.values, start, vector, field
         )
         copy(now, random[2:])
@@ -204,11 +194,6 @@ def _run(
     flat = own, data.rows[:], data.source, data.counts, data.points, data.masses, usable
     state = progress[:4] + (progress.best[:], progress.narrow)
     return flat, (kept, state), (vector, field, polished), distances, settled
-
-
-@cache
-def _engine() -> Engine:
-    return Engine(address_of(search.search, run_search), address_of(polish.alternate, run_polish), guided_kernels())
 
 
 def _is_usual(options: Options, spec: ModelSpec) -> bool:
@@ -240,7 +225,7 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     scoring, quality = options.score.scoring(1.0, 1.0, geometry.dim, spec.widths), per_row(problem.quality, picked)
     solver, narrow = spec.kernels.solver, stepwise.narrow_draws(spec, scoring, iterations)
     budget = Budget(iterations, float(options.confidence), True, True, solver.batch, solver.reliability)
-    plan = Plan(scoring, budget, narrow, bool(options.merge_repeats), most, picked is None)
+    plan = Plan(scoring, guided_kernels(), budget, narrow, bool(options.merge_repeats), most, picked is None)
     (
         (own, some, source, counts, points, masses, usable),
         (kept, progress),
@@ -248,7 +233,7 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
         distances,
         settled,
     ) = _run.run(
-        _engine(),
+        by_address.engine(),
         plan,
         facts,
         geometry,

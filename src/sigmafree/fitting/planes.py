@@ -5,24 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.camera.charts import ray_of
-from sigmafree.core.interfaces import Drawing, Geometry, Rows, solve, squared_residuals
-from sigmafree.core.loss import Loss
-from sigmafree.core.rows import at_most, squares_of, subset, unweighted
+from sigmafree.camera.charts import unit_rays
+from sigmafree.core.interfaces import Drawing, Geometry, Rows, Scoring, solve, squared_residuals
+from sigmafree.core.loss import Loss, round_loss
+from sigmafree.core.rows import at_most, copied, squares_of, subset, unweighted
 from sigmafree.core.spec import SLACK, Submodel
 from sigmafree.data.working_set import Data
+from sigmafree.engine.by_address import Engine, engine, refine_at, short_search
 from sigmafree.engine.driver import SearchResult, run_search
 from sigmafree.engine.polish import refined
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.search import PROBE_CONFIDENCE, polished, reconsidered
+from sigmafree.fitting.search import PROBE_CONFIDENCE, msac_scoring, polished, reconsidered
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Array, Indices, Vector
+from sigmafree.jit.arrays import Array, Indices, RandomState, Vector
+from sigmafree.jit.compile import stage
+from sigmafree.jit.lanes import WIDTH
 from sigmafree.jit.pointers import address_of
 from sigmafree.models import homography, ray_homography
 from sigmafree.models.epipolar import oriented_residuals
 from sigmafree.samplers.uniform import uniform_drawing
-from sigmafree.scores import Msac
+from sigmafree.solvers.aligned_rays import aligned
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off, is_curved
@@ -53,50 +56,59 @@ def _plane_of(data: Data, H: Array, noise: float) -> Plane:
 def _consensus(
     task: Task, data: Data, geometry: Geometry, rows: Rows, threshold: float, drawing: Drawing, draws: int
 ) -> SearchResult:
-    scoring = Msac(threshold).scoring(1.0, data.frame.extent, geometry.dim, data.spec.widths)
+    scoring = msac_scoring(data, geometry.dim, threshold)
     return run_search(
         geometry, rows, scoring, drawing, Budget(draws, PROBE_CONFIDENCE, True, False), task.random, (), task.deadline
     )
+
+
+@stage
+def _plane_through(
+    at: Engine,
+    geometry: Geometry,
+    rows: Rows,
+    core: Indices,
+    scoring: Scoring,
+    drawing: Drawing,
+    noise: float,
+    random: RandomState,
+) -> tuple[Vector, Vector]:
+    """A homography and every row's squared error; or no errors, if none holds half of the `core`."""
+    witnesses = copied(rows, at_most(core, WITNESSES).copy())
+    for i in range(witnesses.length):
+        witnesses.weights[i] = witnesses.weights[i] > 0.0
+    budget = Budget(PLANE_DRAWS, PROBE_CONFIDENCE, True, False, WIDTH, 1.0, False)
+    H, found = short_search(at, geometry, witnesses, scoring, drawing, budget, random)
+    if found.value < 0.5 * witnesses.length:
+        return H, H[:0]
+    members = copied(rows, core)
+    for width in (CLEARLY_OFF, ON_PLANE):
+        refine_at(at.refine, geometry, members, H, round_loss(width * noise, 4 * width * noise), 5)
+    return H, squares_of(geometry, H, rows.values)[: rows.length]
 
 
 def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     """A homography that roughly holds most of the inliers."""
     # Epipolar lines can lie along the rows of pixels, and then show nothing of the noise.
     noise = math.sqrt(2) * max(candidate.noise.sigma, rounding_sigma(candidate))
-    data, inliers = candidate.data, candidate.core
+    data, core = candidate.data, candidate.core
     geometry = _homographies(data)
-    if len(inliers) < geometry.sample_size:
+    if len(core) < geometry.sample_size:
         return None
-    witnesses = unweighted(subset(data.rows, at_most(inliers, WITNESSES)))
-    found = _consensus(task, data, geometry, witnesses, 2 * CLEARLY_OFF * noise, uniform_drawing(), PLANE_DRAWS)
-    if found.vector is None or found.evaluation.value < 0.5 * witnesses.length:
-        return None
-    H, members = found.vector, subset(data.rows, inliers)
-    for width in (CLEARLY_OFF, ON_PLANE):
-        H = refined(geometry, members, H, Loss(width * noise, 4 * width * noise), 5)
-    return _plane_of(data, H, noise)
+    scoring = msac_scoring(data, geometry.dim, 2 * CLEARLY_OFF * noise)
+    H, squares = _plane_through.run(engine(), geometry, data.rows, core, scoring, uniform_drawing(), noise, task.random)
+    return Plane(H.reshape(3, 3), squares, noise) if len(squares) else None
 
 
 def _on(plane: Plane, least: float = 0.0) -> Indices:
     return (plane.squares < max(ON_PLANE * plane.noise, least) ** 2).nonzero()[0]
 
 
-def _rays(data: Data, first: int, members: Indices) -> Array:
-    x, y = data.rows.values[first : first + 2].take(members, axis=1)
-    rays = np.array(ray_of(x, y, is_curved(data)))
-    return rays / np.sqrt(np.square(rays).sum(0))
-
-
 def _as_rotation(data: Data, plane: Plane, tolerance: float) -> Plane | None:
-    """The rotation that aligns the rays of the plane's matches (Kabsch 1976), if it fits them too."""
-    stretch = np.linalg.svd(plane.H, compute_uv=False)
-    if not 1 - stretch[2] / stretch[0] < 2 * CLEARLY_OFF * tolerance / min(data.frame.extent, 1.0) ** 2:
-        return None
+    """The rotation that aligns the rays of the plane's matches, if it fits them too."""
     members = _on(plane, tolerance)
-    U, _, Vt = np.linalg.svd(_rays(data, 2, members) @ _rays(data, 0, members).T)
-    U[:, 2] *= np.linalg.det(U @ Vt)
-    rotation = _plane_of(data, U @ Vt, plane.noise)
-    return rotation if len(_on(rotation, tolerance)) >= 0.5 * len(members) else None
+    rotation = _plane_of(data, aligned.run(data.rows, members, is_curved(data)), plane.noise)
+    return rotation if 2 * len(_on(rotation, tolerance)) >= len(members) > 0 else None
 
 
 def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vector]:
@@ -143,9 +155,8 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
 
 
 def _middle_ray(data: Data, members: Indices) -> Array:
-    if is_curved(data):
-        return _rays(data, 0, members).mean(1)
-    return np.array((*data.rows.values[:2, members].mean(1), 1.0))
+    chart = data.rows.values[:2, members]
+    return unit_rays(chart.T, True).mean(0) if is_curved(data) else np.array((*chart.mean(1), 1.0))
 
 
 def depth_of(task: Task, candidate: Candidate) -> Depth:

@@ -8,12 +8,11 @@ from sigmafree.data.working_set import AnyData, Data
 from sigmafree.engine.driver import run_search
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.comparison import Finding, assess
-from sigmafree.fitting.search import budget_of, polished
+from sigmafree.fitting.search import budget_of, msac_scoring, polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Vector
 from sigmafree.jit.compile import shared_stage
 from sigmafree.samplers.compatible import compatible_drawing
-from sigmafree.scores import Msac
 from sigmafree.verdict.chance import scrambled, significance_of
 from sigmafree.verdict.significance import Band
 
@@ -26,7 +25,7 @@ SEARCHES, DRAWS = 12, 1024  # One draw in about 500 is clean if a hundredth of t
 
 def compatible_motion(task: Task, data: Data, tolerance: float) -> Vector | None:
     """The best of one short search."""
-    scoring = Msac(2 * tolerance).scoring(1.0, data.frame.extent, data.geometry.dim, data.spec.widths)
+    scoring = msac_scoring(data, data.geometry.dim, 2 * tolerance)
     drawing, budget = (
         compatible_drawing(data, tolerance),
         Budget(min(DRAWS, budget_of(task) // SEARCHES), 1.0, True, True),

@@ -27,6 +27,7 @@ from sigmafree.jit.sorting import select
 from sigmafree.samplers.base import SearchView
 from sigmafree.samplers.guided import guided_drawing
 from sigmafree.samplers.uniform import uniform_drawing
+from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.field import Field
 from sigmafree.verdict.noise import MAX_GROWTH
@@ -40,6 +41,10 @@ def scoring_for(task: Task, data: Data) -> Scoring:
     frame = data.frame
     scoring = task.options.score.scoring(frame.unit, frame.extent, data.geometry.dim, data.spec.widths)
     return scoring if data.spec.area_factor == 1 else scoring._replace(extent=frame.extent / data.spec.area_factor)
+
+
+def msac_scoring(data: Data, dim: int, threshold: float) -> Scoring:
+    return Msac(threshold).scoring(1.0, data.frame.extent, dim, data.spec.widths)
 
 
 def budget_of(task: Task) -> int:

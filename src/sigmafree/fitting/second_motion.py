@@ -10,7 +10,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.loss import LEAST_SQUARES, round_loss
-from sigmafree.core.rows import at_most, spare_rows, squares_of, take
+from sigmafree.core.rows import at_most, copied, squares_of
 from sigmafree.engine.least_squares import minimise, workspace
 from sigmafree.engine.polish import STEPS
 from sigmafree.fitting.search import polished
@@ -30,9 +30,8 @@ JUMP = 20.0  # Chi-squared. White noise has so clear a jump somewhere in about 1
 
 
 @allocating
-def _copied(rows: Rows, chosen: Indices) -> Rows:
-    some = spare_rows(len(rows.values), len(chosen))
-    take(rows, chosen, some)
+def _unweighted(rows: Rows, chosen: Indices) -> Rows:
+    some = copied(rows, chosen)
     fill(some.weights[: len(chosen)], 1.0)
     return some
 
@@ -106,7 +105,7 @@ def _move_apart(geometry: Geometry, some: Rows, core: Indices, beyond: Indices, 
 
 @stage
 def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tuple[Vector, float, Mask]:
-    some, model, none = _copied(rows, members), bent.copy(), np.empty(0, np.bool_)
+    some, model, none = _unweighted(rows, members), bent.copy(), np.empty(0, np.bool_)
     jump, a, b, c = _clearest_jump(geometry, some, model)
     if jump < JUMP:
         return model, 0.0, none
@@ -119,7 +118,7 @@ def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tu
     for _ in range(4):  # The line is only roughly right, so the rows come to choose their own side.
         if len(core) < 2 * geometry.dof:
             return model, 0.0, none
-        minimise(geometry, _copied(some, core), model, round_loss(3.0 * sigma, math.inf), STEPS, work)
+        minimise(geometry, _unweighted(some, core), model, round_loss(3.0 * sigma, math.inf), STEPS, work)
         squares = squares_of(geometry, model, some.values)
         for i in range(n):
             squares[i] *= some.precisions[i]
@@ -129,7 +128,7 @@ def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tu
         core = held.nonzero()[0]
     if 2 * len(core) <= n or not _move_apart(geometry, some, core, across.nonzero()[0], model):
         return model, 0.0, none
-    if _clearest_jump(geometry, _copied(some, core), model)[0] > JUMP:
+    if _clearest_jump(geometry, _unweighted(some, core), model)[0] > JUMP:
         return model, 0.0, none
     squares, second = squares_of(geometry, model, rows.values), np.empty(len(rows.weights), np.bool_)
     for i in range(len(second)):

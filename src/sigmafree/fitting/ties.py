@@ -4,26 +4,25 @@ The search stops at one clean sample and optimises only what adds inliers, so it
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, solve, squared_residuals
-from sigmafree.core.loss import Loss
-from sigmafree.core.rows import at_most, squares_of, subset
+from sigmafree.core.loss import Loss, round_loss
+from sigmafree.core.rows import at_most, copied, squares_of
+from sigmafree.engine.by_address import Engine, engine, refine_at
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.focals import prior_cost, settled, with_slack
 from sigmafree.fitting.planes import WITNESSES, Depth
-from sigmafree.fitting.search import PROBE_DRAWS, polished, probe, reconsidered
+from sigmafree.fitting.search import PROBE_DRAWS, msac_scoring, polished, probe, reconsidered
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy, fill
-from sigmafree.jit.arrays import Matrix, RandomState, Vector
-from sigmafree.jit.compile import helper, stage
+from sigmafree.jit.arrays import Indices, Matrix, RandomState, Vector
+from sigmafree.jit.compile import allocating, helper, stage
 from sigmafree.jit.lanes import WIDTH, minimum
 from sigmafree.models.relative_pose import FORGIVEN_PARALLAX, reversed_step
 from sigmafree.samplers.base import draw_distinct
-from sigmafree.scores import Msac
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.evidence import largest_square, lead_over
 
@@ -49,7 +48,7 @@ def _apart(first: Vector, second: Vector, angular: int) -> float:
     return _angle(first, second, angular)
 
 
-@stage
+@allocating
 def _distant_solutions(
     geometry: Geometry, rows: Rows, model: Vector, angular: int, limit: float, random: RandomState
 ) -> Matrix:
@@ -86,18 +85,40 @@ def _distant_solutions(
     return kept[:count]
 
 
-def _distant_optima(task: Task, candidate: Candidate) -> Iterator[Vector]:
-    data, core, angular = candidate.data, candidate.members, candidate.data.spec.angular
-    if len(core) <= data.geometry.sample_size:
-        return
+@stage
+def _optima_on(
+    at: Engine,
+    geometry: Geometry,
+    rows: Rows,
+    members: Indices,
+    model: Vector,
+    angular: int,
+    largest: float,
+    random: RandomState,
+) -> Matrix:
     # A minimal solution is several times rougher than the optimum that it leads to.
-    witnesses, limit = subset(candidate.rows, at_most(core, WITNESSES)), 16 * largest_square(candidate)
-    for vector in _distant_solutions.run(data.geometry, witnesses, candidate.vector, angular, limit, task.random):
-        vector = refined(data.geometry, witnesses, vector, Loss(math.sqrt(limit) / 4, 2 * math.sqrt(limit)), 15)
-        if _apart.run(vector, candidate.vector, angular) > DIFFERENT:
-            squares = squares_of(data.geometry, vector, witnesses.values) * witnesses.precisions
-            if np.count_nonzero(squares < limit / 16) >= SAME_ROWS**3 * witnesses.length:
-                yield vector
+    witnesses, rough, count = copied(rows, at_most(members, WITNESSES).copy()), math.sqrt(16 * largest), 0
+    optima = _distant_solutions(geometry, witnesses, model, angular, rough * rough, random)
+    for k in range(len(optima)):
+        refine_at(at.refine, geometry, witnesses, optima[k], round_loss(rough / 4, 2 * rough), 15)
+        squares, held = squares_of(geometry, optima[k], witnesses.values), 0
+        for i in range(witnesses.length):
+            held += squares[i] * witnesses.precisions[i] < largest
+        if _angle(optima[k], model, angular) > DIFFERENT and held >= SAME_ROWS**3 * witnesses.length:
+            copy(optima[k], optima[count])
+            count += 1
+    return optima[:count]
+
+
+def _distant_optima(task: Task, best: Candidate) -> list[Vector]:
+    geometry, angular = best.data.geometry, best.data.spec.angular
+    if best.size <= geometry.sample_size:
+        return []
+    return list(
+        _optima_on.run(
+            engine(), geometry, best.rows, best.members, best.vector, angular, largest_square(best), task.random
+        )
+    )
 
 
 def _is_settled(candidate: Candidate, rival: Vector) -> bool:
@@ -115,7 +136,7 @@ def with_foreground(task: Task, candidate: Candidate) -> Candidate:
     near = data.spec.foreground(candidate.vector, data.rows.values, candidate.inliers)
     if len(near) <= data.geometry.sample_size or candidate.inliers[near].mean() > 0.5:
         return candidate
-    scoring = Msac(1.5 * candidate.core_cut).scoring(1.0, data.frame.extent, data.geometry.dim, data.spec.widths)
+    scoring = msac_scoring(data, data.geometry.dim, 1.5 * candidate.core_cut)
     best = probe(task, data.subset(near), scoring, PROBE_DRAWS).vector
     return reconsidered(task, candidate, [] if best is None else [best])
 
@@ -126,12 +147,14 @@ def _facing_forward(task: Task, candidate: Candidate) -> Candidate:
     if not (data.spec.slack and data.spec.angular) or data.spec.kernels.spreads:
         return candidate
     data = data._replace(geometry=with_slack(data.geometry, FORGIVEN_PARALLAX * data.frame.extent))
-    reverse = reversed_step(candidate.vector)
-    own, other = (
-        np.count_nonzero(candidate.inliers & (data.squares(v) < math.inf)) for v in (candidate.vector, reverse)
-    )
-    if other > own and task.refines and allows(data, reverse):
-        return polished(task, data, reverse, candidate.noise.scale)
+
+    def in_front(vector: Vector) -> int:
+        return int(np.count_nonzero(candidate.inliers & (data.squares(vector) < math.inf)))
+
+    if task.refines and (own := in_front(candidate.vector)) < candidate.size:
+        reverse = reversed_step(candidate.vector)
+        if in_front(reverse) > own and allows(data, reverse):
+            return polished(task, data, reverse, candidate.noise.scale)
     return candidate._replace(data=data)
 
 
