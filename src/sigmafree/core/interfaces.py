@@ -12,7 +12,8 @@ from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Tens
 from sigmafree.jit.compile import helper, shared
 from sigmafree.jit.pointers import slot
 
-BLOCK = 32  # Packs linearised at a time: a homography's Jacobian then fits the first-level cache.
+# Packs linearised at a time. A Jacobian then fits the first-level cache, and an odd number keeps its lines apart there.
+BLOCK = 17
 # Real matches share errors, such as a lens's, so that no number of them is worth more than this many. Set by AUC.
 INDEPENDENT_ROWS = 250.0
 

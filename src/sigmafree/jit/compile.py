@@ -13,6 +13,7 @@ from numba.extending import register_jitable
 
 from sigmafree.jit.cache import cache_on_disk, fingerprint
 from sigmafree.jit.internals import (
+    aligned_arrays,
     around_the_gil,
     box_without_python,
     compiled_as,
@@ -130,7 +131,7 @@ class Kernel(Generic[P, R]):
         if config.DISABLE_JIT:
             raise RuntimeError("sigmafree's kernels use SIMD values and cannot run as Python: unset NUMBA_DISABLE_JIT")
         dispatcher = self._dispatcher_for_python()
-        with around_the_gil(give_turn, await_turn), _without_collection():
+        with around_the_gil(give_turn, await_turn), aligned_arrays(), _without_collection():
             dispatcher.compile(signature_of(self.function))
         dispatcher.disable_compile()
         if dispatcher.stats.cache_misses:

@@ -19,6 +19,7 @@ from numba.np.arrayobj import populate_array
 
 __all__ = ["AbstractTemplate", "cgutils", "infer_global", "populate_array"]
 
+CACHE_LINE = 64
 MISSING = ImportError, AttributeError, TypeError  # What a private name raises once it has moved or changed.
 
 
@@ -96,6 +97,20 @@ def around_the_gil(released: Callable[[Any], None], wanted: Callable[[Any], None
 
             stack.callback(setattr, callwrapper, "_GilManager", usual)
             callwrapper._GilManager = Manager
+        yield
+
+
+@contextmanager
+def aligned_arrays() -> Iterator[None]:
+    """What is compiled meanwhile starts its arrays on a cache line. On Numba's 32 bytes, half the time every load and
+    store of eight floats would touch two."""
+    with ExitStack() as stack:
+        with suppress(*MISSING):
+            from numba.core.base import BaseContext
+
+            usual = BaseContext.get_preferred_array_alignment
+            stack.callback(setattr, BaseContext, "get_preferred_array_alignment", usual)
+            BaseContext.get_preferred_array_alignment = lambda _context, _kind: CACHE_LINE
         yield
 
 

@@ -17,7 +17,7 @@ TOLERANCE = 0.45  # Of a neighbour's offset: surfaces curve, and keypoints are n
 @inlined
 def _best_map(offsets: Any, width: int) -> Lanes:
     """The most neighbours, counted softly, that follow one affine map through two others."""
-    tolerance = stack_lanes(NEIGHBOURS)
+    tolerance, by_x, by_y = stack_lanes(NEIGHBOURS), stack_lanes(5), stack_lanes(5)
     for k in range(NEIGHBOURS):
         length = splat(0.0)
         for column in range(2, width):
@@ -27,15 +27,17 @@ def _best_map(offsets: Any, width: int) -> Lanes:
     for b in range(1, ANCHORS):
         for a in range(b):
             inverse = 1.0 / (offsets[a, 0] * offsets[b, 1] - offsets[a, 1] * offsets[b, 0])
-            support = splat(-2.0)
+            for column in range(2, width):
+                by_x[column] = (offsets[a, column] * offsets[b, 1] - offsets[b, column] * offsets[a, 1]) * inverse
+                by_y[column] = (offsets[b, column] * offsets[a, 0] - offsets[a, column] * offsets[b, 0]) * inverse
+            support = splat(0.0)
             for k in range(NEIGHBOURS):
-                alpha = (offsets[k, 0] * offsets[b, 1] - offsets[k, 1] * offsets[b, 0]) * inverse
-                beta = (offsets[a, 0] * offsets[k, 1] - offsets[a, 1] * offsets[k, 0]) * inverse
-                error = splat(0.0)
-                for column in range(2, width):
-                    miss = offsets[k, column] - alpha * offsets[a, column] - beta * offsets[b, column]
-                    error += miss * miss
-                support += maximum(1.0 - error * tolerance[k], 0.0)
+                if k != a and k != b:
+                    error = splat(0.0)
+                    for column in range(2, width):
+                        miss = offsets[k, column] - by_x[column] * offsets[k, 0] - by_y[column] * offsets[k, 1]
+                        error += miss * miss
+                    support += maximum(1.0 - error * tolerance[k], 0.0)
             best = maximum(support, best)
     return best
 
