@@ -26,6 +26,7 @@ WEAK = 0.25  # Of the response's extent. With so much noise, the fit may be of n
 ENOUGH = 20  # Rows for each parameter. With fewer, a wrong optimum can leave no pattern.
 SHAPING = 0.2  # If fewer of the inliers shape the curve, as for a narrow peak, a clean sample rarely holds three.
 SMALL = 0.5  # The inliers' mean value, over that of all the rows.
+TOGETHER = 2.0  # Standard deviations by which outliers keep company, if they are not scattered.
 NO_ORDERS = np.empty((0, 0), np.int64)
 SOME = 1 / 64  # Of the budget, where the fit is probably right.
 
@@ -96,7 +97,9 @@ def doubt(data: Data, found: SearchResult) -> float:
         return 1.0
     if pattern.shaping < SHAPING:
         return min(2 * SOME * (SHAPING / (pattern.shaping + 1e-9)) ** 3, 1.0)
-    return SOME if pattern.everyone > RISE or data.length < ENOUGH * data.geometry.dof else 0.0
+    # Scattered outliers also share their signs, as they lie below a curve where it is high.
+    in_a_run = pattern.everyone > RISE and pattern.sizes > TOGETHER
+    return SOME if in_a_run or data.length < ENOUGH * data.geometry.dof else 0.0
 
 
 def plain_optimum(data: Data) -> Vector:
@@ -111,7 +114,7 @@ def plain_optimum(data: Data) -> Vector:
 def has_no_noisier_part(candidate: Candidate) -> bool:
     """Whether its outliers lie anywhere along it, or else in runs to one side. Noise would lie on both."""
     pattern = _pattern_of(candidate.data, candidate.vector, candidate.noise.cut)
-    return pattern.sizes < max(RISE * 2 / 3, pattern.everyone * 1.3)
+    return pattern.sizes < max(TOGETHER, pattern.everyone * 1.3)
 
 
 def shaping_count(candidate: Candidate) -> float:

@@ -53,7 +53,7 @@ def _tree(text: str) -> tuple[ast.expr, list[str | float]]:
 def names_in(text: str) -> list[str]:
     """Its variables and parameters, in order of appearance."""
     tree, words = _tree(text)
-    called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    called = {getattr(node.func, "id", None) for node in ast.walk(tree) if isinstance(node, ast.Call)}
     found = (word for k, word in enumerate(words) if f"_{k}" not in called and word != "pi")
     return list(dict.fromkeys(word for word in found if isinstance(word, str)))
 
@@ -107,8 +107,10 @@ class Formula:
                 function = self._function(self._words[int(name[1:])], len(operands))
             case _:
                 raise ValueError(f"the formula {self.text!r} is malformed, or nested too deeply")
-        terms = [self._term(operand, depth + 1) for operand in operands]
-        return lambda x, parameters: function(*[term(x, parameters) for term in terms])
+        first, *others = (self._term(operand, depth + 1) for operand in operands)
+        if not others:
+            return lambda x, parameters: function(first(x, parameters))
+        return lambda x, parameters: function(first(x, parameters), others[0](x, parameters))
 
     def arranged(self, x: Any) -> Any:
         """Labelled variables, laid out as those of the fit."""
@@ -121,7 +123,7 @@ class Formula:
     def __call__(self, x: Any, *parameters: Any) -> Any:
         x = np.asarray(self.arranged(x), float)
         lone = self.axis is None or (x.ndim < 2 and len(self.variables) == 1)
-        return self._root(x[None] if lone else np.moveaxis(x, -self.axis, 0), parameters)  # type: ignore[operator]
+        return self._root(x[None] if lone else x.transpose(-1, *range(x.ndim - 1)) if self.axis else x, parameters)
 
     def to_dict(self) -> dict[str, Any]:
         return {"text": self.text, "variables": self.variables, "axis": self.axis}

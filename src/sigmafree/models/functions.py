@@ -31,7 +31,7 @@ class Variables(NamedTuple):
 
     def laid_out(self, x: Array) -> Array:
         """From an array whose first axis lists the variables."""
-        return x[0] if self.axis is None else np.moveaxis(x, 0, -1) if self.axis else x
+        return x[0] if self.axis is None else x.transpose(*range(1, x.ndim), 0) if self.axis else x
 
 
 def as_argument(x: Any) -> Any:
