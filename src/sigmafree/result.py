@@ -75,6 +75,7 @@ class Fit(Generic[M]):
     extent: Extent | None = field(default=None, kw_only=True)
     version: int = field(default=FORMAT_VERSION, kw_only=True)
     _regression: Regression | None = field(default=None, kw_only=True)
+    _sites: int = field(default=0, kw_only=True)  # How many the inliers lie at, if replicates share their errors.
     _exclusive: bool = field(default=False, kw_only=True)  # Whether more than distance chose the inliers.
     _unmatched: bool = field(default=False, kw_only=True)  # Whether its two arrays are raw scans.
     _stored: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # What only a stored result says of itself.
@@ -140,7 +141,7 @@ class Fit(Generic[M]):
             raise TypeError(f"intervals are for Linear, Polynomial and Curve, not for a {type(self.model).__name__}")
         # An earlier release kept less.
         regression = self._regression or Regression(len(self.covariance))
-        freedom = self.n_inliers - regression.parameters
+        freedom = (self._sites or self.n_inliers) - regression.parameters
         return interval(self.model, self.covariance, freedom, self.sigma, regression, x, kind, level, noise)
 
     def summary(self, level: float = 0.95, names: Sequence[str] | None = None) -> str:
@@ -171,6 +172,7 @@ class Fit(Generic[M]):
         kind = None if self.model is None else self._stored.get("kind") or type(self.model).__name__
         optional = {
             "regression": self._regression and self._regression._asdict(),
+            "sites": self._sites,
             "extent": self.extent,
             "candidates": {name: fit.to_dict(rows) for name, fit in self.candidates.items()},
         }
@@ -251,6 +253,7 @@ def _restored(stored: dict[str, Any]) -> Fit[Any]:
         candidates={name: _restored(each) for name, each in stored.get("candidates", {}).items()},
         extent=Extent.from_dict(stored["extent"]) if "extent" in stored else None,
         _regression=Regression.from_dict(stored["regression"]) if "regression" in stored else None,
+        _sites=int(stored.get("sites", 0)),
     )
     if (fit and fit.model is None) or len(
         {len(fit.inliers), len(fit.residuals), len(stored.get("noise", fit.inliers))}

@@ -139,6 +139,10 @@ def _as_table(rows: tuple[tuple[Any, ...], ...], width: int) -> IndexMatrix:
     return np.array([row[:width] for row in rows], np.int64).reshape(-1, width)
 
 
+def one(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
 class ModelSpec(NamedTuple):
     noun: str
     kernels: Kernels

@@ -80,6 +80,7 @@ class Data(NamedTuple):
     features: Array | None
     share: float  # Of the usable rows, how many the working set stands for.
     constraints: Any = None  # What the geometry's test of admissible models calls into.
+    scatter: float | None = None  # If each row is the mean of some replicates: their sigma about it.
     by_product: Any = None  # What the prior computed that its sampler can use again.
 
     @property
@@ -89,7 +90,7 @@ class Data(NamedTuple):
     def holding(self, part: FlatData, chosen: Indices) -> "Data":
         quality = None if self.quality is None else self.quality[chosen]
         features = None if self.features is None else self.features[chosen]
-        return Data(*part, self.spec, quality, features, self.share, self.constraints)
+        return Data(*part, self.spec, quality, features, self.share, self.constraints, self.scatter)
 
     def subset(self, chosen: Indices) -> "Data":
         return self.holding(part_of(self, self.frame, self.rows, self.masses, np.ascontiguousarray(chosen)), chosen)

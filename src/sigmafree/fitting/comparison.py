@@ -7,6 +7,7 @@ import numpy as np
 
 from sigmafree.core.loss import LEAST_SQUARES, Loss
 from sigmafree.core.rows import at_most, squares_of, subset
+from sigmafree.core.spec import one
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.doubts import FEW, NEARLY_ALL, fills_the_space
 from sigmafree.fitting.task import Task
@@ -61,7 +62,7 @@ def _at_a_limit(candidate: Candidate) -> Flat | None:
         gains = squares_of(geometry, vector, rows.values)[:count] * rows.precisions[:count] - candidate.squares[members]
         added = np.sort(gains)[: count - data.geometry.dof // 2].sum()  # Its freedom lets it reach a few outliers.
         if added < (NO_CURVATURE + limit.slack * count) * candidate.noise.sigma**2:
-            how = "are collinear" if limit.spec.noun == "line" else f"lie on a {limit.spec.noun}"
+            how = "are collinear" if limit.spec.noun == "line" else f"lie on {one(limit.spec.noun)}"
             return Flat(f"The inliers {how}, so they determine no {data.spec.noun}.", candidate.inliers)
     return None
 

@@ -8,7 +8,7 @@ from numba import objmode
 from sigmafree.checks import as_real
 from sigmafree.core.callbacks import call, handle_of
 from sigmafree.core.interfaces import admits
-from sigmafree.core.spec import Frame, ModelSpec
+from sigmafree.core.spec import Frame, ModelSpec, one
 from sigmafree.data.working_set import Data
 from sigmafree.fitting.options import Options
 from sigmafree.jit.algebra import dot, triple_at
@@ -47,7 +47,7 @@ def _cone(spec: ModelSpec, options: Options) -> list[float]:
     if options.direction is None and options.max_angle is None:
         return [-1, 0, 0, 0, 0]
     if spec.axis is None:
-        raise ValueError(f"direction and max_angle apply to planes and shapes with an axis, not to a {spec.noun}")
+        raise ValueError(f"direction and max_angle apply to planes and shapes with an axis, not to {one(spec.noun)}")
     if options.direction is None or options.max_angle is None or not 0 < options.max_angle <= 90:
         raise ValueError("give both direction and max_angle, in degrees above 0 and at most 90")
     direction, dim = as_real(options.direction, "direction").astype(float), spec.sides[0].stop
@@ -61,7 +61,7 @@ def _range(spec: ModelSpec, frame: Frame, options: Options) -> list[float]:
     if options.radius is None:
         return [-1, 0, 0]
     if spec.radius is None:
-        raise ValueError(f"radius applies to circles, ellipses, spheres, cylinders and tori, not to a {spec.noun}")
+        raise ValueError(f"radius applies to circles, ellipses, spheres, cylinders and tori, not to {one(spec.noun)}")
     radius = as_real(options.radius, "radius")
     if radius.shape != (2,) or not 0 <= radius[0] < radius[1]:
         raise ValueError(f"radius must be a range (smallest, largest) from 0 up, not {options.radius!r}")

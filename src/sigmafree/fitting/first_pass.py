@@ -16,6 +16,7 @@ from sigmafree.core.rows import squares_of
 from sigmafree.core.spec import NO_ROWS, SLACK, Facts, Frame, ModelSpec, PlainFrame
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.ranking import ranked
+from sigmafree.data.sites import REACH, sites_of
 from sigmafree.data.working_set import MOSTLY_USABLE, NO_FRAME, Data, FlatData, data_of, gathered, per_row, picked_rows
 from sigmafree.engine import by_address, polish
 from sigmafree.engine.by_address import Engine, polish_at, search_at, short_search
@@ -108,7 +109,11 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
         return False
     if data.facts.paired and has_company_to_one_side(best):
         return False
-    if len(dense_rows(data)[0]) or not stands_out(data, best.vector, scrambled(data, random)):
+    if (
+        len(dense_rows(data)[0])
+        or len(sites_of(data, best.inliers, REACH))
+        or not stands_out(data, best.vector, scrambled(data, random))
+    ):
         return False
     for flat in range(len(data.facts.flats)):
         if len(near_a_flat(best, flat, random)[0]):

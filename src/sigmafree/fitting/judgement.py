@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from sigmafree.core.spec import one
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.engine.least_squares import rough_covariance
@@ -80,10 +81,12 @@ def why_no_search(task: Task, data: Data) -> Verdict | None:
     """A reason why no search can succeed."""
     spec, needed, rows = data.spec, data.geometry.sample_size, data.length
     if rows < needed <= data.counts.sum():
-        return Verdict(Status.DEGENERATE, f"The rows coincide: {rows} are distinct, and a {spec.noun} needs {needed}.")
+        return Verdict(
+            Status.DEGENERATE, f"The rows coincide: {rows} are distinct, and {one(spec.noun)} needs {needed}."
+        )
     if rows < needed:
         return Verdict(
-            Status.NO_MODEL, f"There are {data.counts.sum():.0f} finite rows, and a {spec.noun} needs {needed}."
+            Status.NO_MODEL, f"There are {data.counts.sum():.0f} finite rows, and {one(spec.noun)} needs {needed}."
         )
     if task.options.verdict and spec.undetermined and (reason := spec.undetermined(data.rows.values[:, :rows])):
         return Verdict(Status.DEGENERATE, reason)
@@ -102,7 +105,8 @@ def why_nothing(task: Task, data: Data, found: SearchResult) -> Verdict:
     )
     if found.vector is None:
         return Verdict(
-            Status.NO_MODEL, f"No sample gave a {noun}{' within the constraints' * bool(data.geometry.admits)}{budget}."
+            Status.NO_MODEL,
+            f"No sample gave {one(noun)}{' within the constraints' * bool(data.geometry.admits)}{budget}.",
         )
     few = " So few rows can prove little; verdict=False gives the best fit anyway." * (data.length < FEW_TO_TEST)
     return Verdict(Status.NO_MODEL, f"No {noun} found{budget} fits the rows better than chance.{few}")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sigmafree.core.rows import at_most, subset
+from sigmafree.core.spec import one
 from sigmafree.data.filled_in import measured_rows
 from sigmafree.data.tree import graph_of, tree_of
 from sigmafree.data.working_set import MAX_ROWS
@@ -80,7 +81,7 @@ def _fit_scan(task: Task) -> Fit[Any]:
         return plain
     within = " within the constraints" * bool(outcome.candidate.data.geometry.admits)
     enough = " with min_inliers" * (task.options.min_inliers is not None)
-    reason = f"None of the scan's surfaces is a {task.problem.spec.noun}{within}{enough}."
+    reason = f"None of the scan's surfaces is {one(task.problem.spec.noun)}{within}{enough}."
     return refuse(task, Verdict(Status.NO_MODEL, reason), outcome.found)
 
 

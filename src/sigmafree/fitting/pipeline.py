@@ -10,6 +10,7 @@ from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, w
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
 from sigmafree.fitting.rare import or_rare
+from sigmafree.fitting.replicates import by_sites
 from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.scales import across_scales
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
@@ -34,6 +35,14 @@ class Outcome(NamedTuple):
     data: Data | None = None  # The weighed rows that were searched.
 
 
+def _beyond_clumps(task: Task, data: Data, leader: Finding | None) -> Finding | None:
+    """Rows that lie close together hold a structure of their own, or else are one observation."""
+    if (found := across_scales(task, data, leader)) is None:
+        return None
+    whole = leader if leader and found.candidate.data.length < data.length else found
+    return by_sites(task, whole) or found
+
+
 def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     data, candidate = searched.data, searched.candidate or candidate_of(task, *searched[:2])
     finding: Finding | None
@@ -41,7 +50,8 @@ def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
         task.random[:], finding = searched.settled, Finding(candidate, True, None)
     else:
         finding = or_rare(task, data, candidate and select(task, candidate, several))
-        finding = across_scales(task, data, or_small(task, data, finding, several))
+        finding = or_small(task, data, finding, several)
+        finding = (across_scales if several else _beyond_clumps)(task, data, finding)
     if finding is None:
         return None
     if not finding.sound:

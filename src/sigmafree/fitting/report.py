@@ -23,7 +23,7 @@ from sigmafree.models.extent import OUTLINED
 from sigmafree.result import Fit, Status
 from sigmafree.verdict.candidate import Candidate
 from sigmafree.verdict.covariance import Uncertainty
-from sigmafree.verdict.noise import predictive_tails
+from sigmafree.verdict.noise import Noise, predictive_tails
 from sigmafree.verdict.probabilities import NoiseLaw
 from sigmafree.verdict.regression import regression_of
 
@@ -38,6 +38,15 @@ def _effort(found: SearchResult | None) -> dict[str, Any]:
     )
 
 
+def _of_a_row(candidate: Candidate) -> Noise:
+    """A replicate has its own noise besides that of its site's mean."""
+    noise = candidate.noise
+    if not (scatter := candidate.data.scatter):
+        return noise
+    wider = math.hypot(noise.sigma, scatter) / noise.sigma
+    return noise._replace(sigma=wider * noise.sigma, scale=wider * noise.scale, cut=wider * noise.cut)
+
+
 def refuse(task: Task, verdict: Verdict, found: SearchResult | None) -> Fit[Any]:
     return Fit.empty(verdict.status, verdict.reason, task.problem.length, simpler=verdict.simpler, **_effort(found))
 
@@ -47,7 +56,7 @@ def report(
 ) -> Fit[Any]:
     """`table` holds all the rows in the candidate's frame, if they are packed already."""
     verdict = bounded(candidate, verdict) if task.options.verdict and task.refines else verdict
-    problem, frame, noise = task.problem, candidate.data.frame, candidate.noise
+    problem, frame, noise = task.problem, candidate.data.frame, _of_a_row(candidate)
     residuals, precisions = candidate.distances, None
     if residuals is None or candidate.field or problem.noise is not None:
         table = problem.table(frame=frame) if table is None else table
@@ -81,6 +90,7 @@ def report(
         verdict.simpler,
         verdict.alternative,
         _regression=regression_of(problem, noise, scales, inliers, residuals),
+        _sites=0 if candidate.data.scatter is None else candidate.size,
         **_effort(found),
     )
 

@@ -11,7 +11,7 @@ from sigmafree.core.loss import LEAST_SQUARES, Loss, round_loss
 from sigmafree.core.problem import MAX_MAGNITUDE
 from sigmafree.core.progress import SearchState
 from sigmafree.core.rows import squares_of
-from sigmafree.core.spec import Frame, ModelSpec
+from sigmafree.core.spec import Frame, ModelSpec, one
 from sigmafree.core.stopping import clean_chance, draws_needed
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import SearchResult, new_state, run_search
@@ -75,7 +75,7 @@ def initial_vectors(task: Task, data: Data) -> list[Vector]:
         with np.errstate(all="ignore"):
             vector = spec.encode(model, data.frame)
     except (AttributeError, TypeError, ValueError) as cause:
-        raise ValueError(f"initial must be a {spec.noun} like the one being fitted, not {model!r}") from cause
+        raise ValueError(f"initial must be {one(spec.noun)} like the one being fitted, not {model!r}") from cause
     if vector.shape != (data.geometry.size,) or not np.isfinite(vector).all():
         raise ValueError(f"initial must be a finite {spec.noun} like the one being fitted, not {model!r}")
     return spec.variants(vector)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.core.spec import AffineDegeneracy
+from sigmafree.core.spec import AffineDegeneracy, one
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, shared_stage, stage
@@ -82,7 +82,7 @@ def _side(data: Data, flat: AffineDegeneracy) -> tuple[Matrix, float]:
 
 def _undetermined(data: Data, flat: AffineDegeneracy, which: str) -> str:
     side = "" if len(data.spec.sides) == 1 else f" in the {('first', 'second')[flat.side]} set"
-    return f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine a {data.spec.noun}."
+    return f"The {which} are {SHAPES[flat.rank]}{side}, so they do not determine {one(data.spec.noun)}."
 
 
 def on_walls(data: Data, rows: Mask) -> Flat:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sigmafree.core.interfaces import Geometry
 from sigmafree.jit.algebra import fill
 from sigmafree.jit.arrays import Vector
-from sigmafree.jit.compile import helper, inlined, shared
+from sigmafree.jit.compile import helper, shared
 from sigmafree.jit.lanes import bits_float, float_bits, maximum, stack_floats
 
 BANDS, BAND_SHIFT = 64, 51  # Two bands to each doubling of the squared residual.
@@ -38,7 +38,7 @@ class Band(NamedTuple):
     scale: float  # The root mean square of a residual's component within the cut.
 
 
-@inlined
+@shared
 def log_choose(n: float, k: float) -> float:
     return math.lgamma(n + 1.0) - math.lgamma(k + 1.0) - math.lgamma(n - k + 1.0)
 

@@ -61,7 +61,7 @@ def _parameters(fit: Any, level: float, names: Sequence[str]) -> list[str]:
         labels = model.labels(names[:-1])
     count = len(labels)
     fitted = fit._regression.parameters if fit._regression else np.count_nonzero(errors)
-    freedom = fit.n_inliers * max(fit._law.dim, 1) - fitted
+    freedom = (fit._sites or fit.n_inliers) * max(fit._law.dim, 1) - fitted
     table = _table(labels, np.array(values[:count]), np.array(errors[:count]), freedom, level, regression)
     return [
         "",
@@ -87,6 +87,10 @@ def summary(fit: Any, level: float, names: Sequence[str]) -> str:
         )
         rows = f" of {len(fit.inliers):,} rows" if len(fit.inliers) else ""
         lines = [f"{title}: {lines[0]}", f"{fit.n_inliers:,} inliers{rows}. {_noise(fit)}"]
+        if fit._sites:
+            lines.append(
+                f"Replicates share much of their error, so the fit is to their means, at {fit._sites:,} places."
+            )
         if fit.extent and fit.extent.area is not None:
             lines.append(f"It passes through {fit.extent.point.tolist()}, and covers an area of {fit.extent.area:.4g}.")
         if fit.standard_errors and not isinstance(fit.model, dict):

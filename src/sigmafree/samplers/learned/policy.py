@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sigmafree.core.spec import one
 from sigmafree.extras import require
 from sigmafree.jit.arrays import Array
 from sigmafree.samplers.learned.description import Description
@@ -47,7 +48,7 @@ class Policy:
 
     def check_model(self, noun: str, features: int) -> None:
         if noun not in self.card["models"]:
-            raise ValueError(f"{self.name} was trained for: {', '.join(self.card['models'])}; not for a {noun}")
+            raise ValueError(f"{self.name} was trained for: {', '.join(self.card['models'])}; not for {one(noun)}")
         if features != self.card["features"]:
             raise ValueError(f"{self.name} takes {self.card['features']} columns of features, but {features} are given")
 
@@ -79,6 +80,6 @@ def _shipped(name: str) -> Policy:
 def shipped_policy(noun: str) -> Policy:
     if noun not in SHIPPED:
         raise ValueError(
-            f"no policy is shipped for a {noun}: make one with `sigmafree train`, and give Learned its path"
+            f"no policy is shipped for {one(noun)}: make one with `sigmafree train`, and give Learned its path"
         )
     return _shipped(SHIPPED[noun])
