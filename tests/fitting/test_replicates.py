@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from scenes import K
 from scipy.stats import linregress, t
 
 import sigmafree as sf
+
+K = np.array([[800, 0, 500], [0, 800, 500], [0, 0, 1]])
 
 
 def calibration(rng, levels, replicates, shared):

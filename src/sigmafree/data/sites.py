@@ -9,20 +9,26 @@ from sigmafree.jit.compile import helper, shared_stage, stage
 
 REACH = 0.05  # In radii: the widest site, about 15 pixels in a usual image.
 GAP, STEPS = 3.0, 3  # A site is so many times narrower than the space around it. Close ones need a shorter reach.
-PROBES = 8  # Inliers, of which most must have a twin.
+PROBES = 8  # Rows that show what most rows are like.
 MAX_SEEDS = 1024  # Each costs a pass over the rows. With more sites, no few of them can decide a fit.
+
+
+@helper
+def gaps_from(places: Matrix, radii: Vector, row: int, squares: Vector) -> None:
+    """Each row's squared distance from one, in radii."""
+    fill(squares, 0.0)
+    for column in range(len(places)):
+        line, factor = places[column], 1.0 / radii[column]
+        for i in range(len(squares)):
+            squares[i] += ((line[i] - line[row]) * factor) ** 2
 
 
 @helper
 def _site_at(places: Matrix, radii: Vector, seed: int, reach: float, among: Mask, squares: Vector) -> float:
     """The widest square of a distance within which other rows lie, with hardly any just beyond; or 0. `squares` get
     each row's."""
-    fill(squares, 0.0)
-    for column in range(len(places)):
-        line, factor = places[column], 1.0 / (reach * radii[column])
-        for i in range(len(squares)):
-            squares[i] += ((line[i] - line[seed]) * factor) ** 2
-    limit, around = GAP * GAP, 0
+    gaps_from(places, radii, seed, squares)
+    limit, around = (GAP * reach) ** 2, 0
     for step in range(STEPS + 1):
         near = 0
         for i in range(len(squares)):

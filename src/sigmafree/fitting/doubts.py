@@ -2,7 +2,11 @@
 
 import math
 
+import numpy as np
+
 from sigmafree.core.spec import MIN_WIDTH
+from sigmafree.data.sites import PROBES, gaps_from
+from sigmafree.data.working_set import squares_in
 from sigmafree.engine.polish import CROWDED
 from sigmafree.jit.arrays import Mask, Matrix, Vector
 from sigmafree.jit.compile import shared_stage, stage
@@ -10,6 +14,7 @@ from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import AnyCandidate
 
 NEARLY_ALL = 0.9
+CLOSE = 0.2  # In radii of the data. In a plot of them all, rows so near a model seem to follow it.
 FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
 
 
@@ -106,3 +111,58 @@ def may_be_lopsided(best: AnyCandidate) -> bool:
     if best.data.facts.paired and best.noise.odds > CROWDED / 20:
         return True
     return best.noise.tails > 0 and (not best.data.facts.paired or best.size < FEW)
+
+
+@stage
+def _go_on_smoothly(places: Matrix, radii: Vector, squares: Vector, inliers: Mask, reach: float) -> bool:
+    """Whether, of a few rows within reach that are no inliers, most have a nearest neighbour that is as far out."""
+    n, left, count, rough = len(inliers), np.empty(len(inliers), np.int64), 0, 0
+    for i in range(n):
+        left[count] = i
+        count += squares[i] < reach * reach and not inliers[i]
+    gaps = np.empty(n)
+    for k in range(PROBES):
+        row, nearest = left[k * count // PROBES], 0
+        gaps_from(places, radii, row, gaps)
+        gaps[row] = math.inf
+        for i in range(n):
+            nearest = i if gaps[i] < gaps[nearest] else nearest
+        rough += not squares[row] / 16 < squares[nearest] < 16 * squares[row]
+        if 4 * rough > PROBES:
+            return False
+    return True
+
+
+@shared_stage
+def reach_of_misfit(best: AnyCandidate) -> float:
+    """A regression's own error can carry it any distance from the rows that it leaves."""
+    return CLOSE * best.data.frame.extent if best.data.facts.paired or len(best.data.facts.sides) == 1 else math.inf
+
+
+@stage
+def _quiet(inliers: Mask, fitted: Vector, given: Vector) -> tuple[Mask, int]:
+    quiet, count = np.empty(len(inliers), np.bool_), 0
+    for i in range(len(inliers)):
+        quiet[i] = inliers[i] and fitted[i] >= given[i]
+        count += quiet[i]
+    return quiet, count
+
+
+@shared_stage
+def quiet_rows(best: AnyCandidate) -> tuple[Mask, int]:
+    """Its inliers, less those that its field calls noisy, and their number. A field can take up a misfit too."""
+    return _quiet(best.inliers, best.rows.precisions, best.data.rows.precisions)
+
+
+@shared_stage
+def may_miss_smoothly(best: AnyCandidate) -> bool:
+    """Whether it leaves many rows that are close to it, and few just beyond those. Clutter would go on."""
+    data, reach = best.data, reach_of_misfit(best)
+    first, stop = data.facts.place
+    if stop - first > 3 or data.geometry.high_leverage:
+        return False
+    squares = squares_in(data, best.vector)
+    close, (quiet, size) = _within(squares, reach), quiet_rows(best)
+    if not (0 < size < NEARLY_ALL * close and 2 * (_within(squares, 3 * reach) - close) < close - size):
+        return False
+    return _go_on_smoothly(data.rows.values[first:stop], data.frame.radius[first:stop], squares, quiet, reach)

@@ -32,6 +32,7 @@ from sigmafree.fitting.doubts import (
     may_be_lopsided,
     may_be_outnumbered,
     may_hide_others,
+    may_miss_smoothly,
     may_touch_walls,
 )
 from sigmafree.fitting.options import DEFAULT_PRIOR, DEFAULT_SAMPLER, DEFAULT_SCORE, Options
@@ -107,7 +108,7 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
         return False
     if not data.facts.paired and (hides or has_company(best) or may_touch_walls(best)):
         return False
-    if data.facts.paired and has_company_to_one_side(best):
+    if (data.facts.paired and has_company_to_one_side(best)) or may_miss_smoothly(best):
         return False
     if (
         len(dense_rows(data)[0])

@@ -62,6 +62,7 @@ def or_rare(task: Task, data: Data, leader: Finding | None) -> Finding | None:
     rivals = (
         vector
         for band, vector in sorted(bands, key=lambda pair: pair[0])
-        if band.log_nfa < TIED * min(own.log_nfa, 0.0) and near[data.squares(vector) < 4 * band.scale**2].mean() < 0.25
+        if band.log_nfa < TIED * min(own.log_nfa, 0.0)
+        and 4 * (shared := near[data.squares(vector) < 4 * band.scale**2]).sum() < len(shared)
     )
     return leader._replace(rival=next(rivals, None))

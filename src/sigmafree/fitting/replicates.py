@@ -59,6 +59,7 @@ def _breadth(best: Candidate, labels: Indices) -> float:
     return float(np.square(places[:, best.inliers] - middles).mean())
 
 
+@np.errstate(all="ignore")
 def _sites(best: Candidate, labels: Indices) -> Sites | None:
     """The analysis of variance of the inliers' residuals."""
     data, dim = best.data, best.data.geometry.dim
@@ -72,7 +73,7 @@ def _sites(best: Candidate, labels: Indices) -> Sites | None:
     spare, repeats = np.count_nonzero(held) * dim - data.geometry.dof, (sizes.sum() - held.sum()) * dim
     if not repeats:
         return None
-    within = max((counts * apart)[best.inliers].sum() / repeats, data.frame.resolution**2)
+    within = max((counts * apart)[best.inliers].sum() / repeats, np.square(data.frame.resolution))
     if _breadth(best, labels) > BROAD**2 * within:
         return None
     between = sizes[held] @ np.square(centres[:, held]).sum(0) / max(spare, 1)
@@ -80,7 +81,9 @@ def _sites(best: Candidate, labels: Indices) -> Sites | None:
     least = max(math.exp(LACKS_FIT * math.sqrt(2 / max(spare, 1) + 2 / repeats)), 1 + sizes[held].mean() / 2)
     kept = best.inliers | (apart <= CORE_SIGMAS**2 * dim * within)
     left = np.square(centres[:, ~held]).sum(0)
-    odds = 4 * dim * within / sizes[held].mean() / np.median(left) if len(left) else 0.0  # Squared, for one component.
+    odds = (
+        4 * dim * max(within, between) / sizes[held].mean() / np.median(left) if len(left) else 0.0
+    )  # Squared, for one component.
     lucky = odds > 0 and log_choose(len(held), len(left)) + spare / 2 * math.log(odds) > LUCK
     return Sites(labels, counts * kept, held, bool(spare > 0 and between > least * within), bool(lucky))
 
@@ -120,9 +123,11 @@ def by_sites(task: Task, leader: Finding) -> Finding | None:
     replicated = np.bincount(labels) > 1
     if leader.exists and not (sites.differ or sites.lucky):
         return None
-    task, means, used = task.internal(), _as_rows(best.data, sites), np.ones(len(replicated), bool)
-    found = _fitted(task, means, best.vector)
-    if not (found and found.significant) and not (used := replicated).all():  # Lone outliers may drown them.
+    task, means = task.internal(), _as_rows(best.data, sites)
+    used = sites.held | (sites.lucky or not leader.exists)
+    found = _fitted(task, means.subset(np.flatnonzero(used)), best.vector)
+    if not (found and found.significant) and (used & ~replicated).any():  # Lone outliers may drown them.
+        used &= replicated
         found = _fitted(task, means.subset(np.flatnonzero(used)), best.vector)
     if found is None or not found.candidate.size or found.candidate.data.length < used.sum():
         return None

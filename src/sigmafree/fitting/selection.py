@@ -19,6 +19,7 @@ from sigmafree.fitting.doubts import (
     may_hide_others,
 )
 from sigmafree.fitting.features import contested
+from sigmafree.fitting.misfit import whole_of
 from sigmafree.fitting.optima import WEAK, converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.runs import clear_of_noisy_run
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
@@ -72,6 +73,8 @@ def _among_the_measured(task: Task, tight: Candidate) -> Finding | None:
     found = candidate and _challenged(task, candidate, False)
     if not (found and found.significant and found.sound and found.candidate.size > tight.size):
         return None
+    if whole := whole_of(task, polished(task, data, found.candidate.vector, found.candidate.noise.scale)):
+        return assess(task, whole)
     # But where the noise falls with the value, the lowest stretch is tight by nature.
     return None if found.candidate.field and not is_exact(tight) and holds_only_small_values(tight) else found
 
@@ -105,6 +108,8 @@ def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
         elif leader.sound and (first := unbent(task, leader.candidate)) and (straight := assess(task, first)).sound:
             leader = straight
+        if (whole := whole_of(task, leader.candidate)) and (smooth := assess(task, whole)).sound:
+            leader = smooth
     leader = among_walls(task, leader)
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)

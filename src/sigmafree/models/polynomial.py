@@ -102,7 +102,7 @@ class Polynomial(Model):
             reason = f"x has too few distinct values to determine a polynomial of degree {degree}."
             return None if first_dependent(columns, True) is None else reason
 
-        spec = linear._replace(noun="polynomial", encode=encode, decode=decode, undetermined=undetermined)
+        spec = linear._replace(noun="polynomial", encode=encode, decode=decode, undetermined=undetermined, place=(0, 1))
         return Problem(spec, {0: _basis(x[:, 0], domain, degree)[:, 1:], degree: y})
 
     @classmethod

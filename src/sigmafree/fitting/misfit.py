@@ -1,0 +1,96 @@
+"""Rows that the model misses smoothly: a board through a lens, an oval part, a function that is only nearly right.
+
+The model can then touch them closely in a few stretches, which look like a tight structure. But a polynomial in the
+rows' places predicts the residuals of all of them, and those of the stretches better than the model does (the test of
+Ramsey 1969). Outliers, a second structure and a bend beyond a straight part allow no such thing.
+"""
+
+import math
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from sigmafree.core.loss import LEAST_SQUARES
+from sigmafree.core.rows import at_most, subset
+from sigmafree.engine.polish import STEPS, refined
+from sigmafree.fitting.doubts import FEW, NEARLY_ALL, may_miss_smoothly, quiet_rows, reach_of_misfit
+from sigmafree.fitting.search import polished
+from sigmafree.fitting.task import Task
+from sigmafree.jit.arrays import Indices, Matrix, Vector
+from sigmafree.verdict.candidate import CORE_SIGMAS, Candidate
+from sigmafree.verdict.covariance import NUDGE, linearised
+
+ROWS = 160
+DEGREES = 8, 6, 4  # For places of one, two and three columns: up to 35 terms.
+# Ratios of typical squares. A straight part before a gentle bend gains up to the first, and noise loses the second.
+BETTER, AS_GOOD = 2.5, 1.5
+RANK = 1e-4  # Of the largest singular value. On a shape, some terms repeat others.
+
+
+def _errors(best: Candidate, rows: Indices, column: int = 0, step: float = 0.0) -> Matrix:
+    geometry, part = best.data.geometry, subset(best.data.rows, rows)
+    part.values[column] += step
+    return linearised.run(geometry, part, best.vector, LEAST_SQUARES)[0][0, : geometry.dim, : len(rows)]
+
+
+def _places(best: Candidate, rows: Indices, errors: Matrix) -> Matrix:
+    """From -1 to 1. A shape's rows stand at their feet on it, as their own places would give their residuals away."""
+    data = best.data
+    places = data.rows.values[slice(*data.facts.place), rows]
+    if len(data.spec.sides) == 1:
+        for column, line in enumerate(places):
+            line -= ((_errors(best, rows, column, NUDGE) - errors) * errors).sum(0) / NUDGE
+    places -= (places.min(1, keepdims=True) + places.max(1, keepdims=True)) / 2
+    return places / (np.abs(places).max() + 1e-300)
+
+
+def _terms(places: Matrix) -> Matrix | None:
+    """An orthonormal basis of the polynomials of the highest degree that leaves half the rows spare."""
+    factors = np.vstack((np.ones(places.shape[1]), places))
+    for degree in range(DEGREES[len(places) - 1], 1, -1):
+        powers = factors[np.array(list(combinations_with_replacement(range(len(factors)), degree)))].prod(1)
+        _, strengths, basis = np.linalg.svd(powers, full_matrices=False)
+        if 2 * (rank := np.count_nonzero(strengths > RANK * strengths[0])) <= places.shape[1]:
+            return basis[:rank].T
+    return None
+
+
+def _surprises(terms: Matrix, errors: Matrix) -> Vector:
+    """Each row's squared distance from the polynomial through the others, in the units of its own noise."""
+    kept = np.ones(len(terms), bool)
+    for _ in range(6):  # A few true outliers may lie among them.
+        pulls = np.linalg.solve(terms[kept].T @ terms[kept] + RANK**2 * np.eye(terms.shape[1]), terms.T)
+        leverage = (terms * pulls.T).sum(1)
+        squares = np.square(errors - errors[:, kept] @ terms[kept] @ pulls).sum(0)
+        squares /= np.where(kept, np.maximum(1 - leverage, RANK**2), 1 + leverage)
+        before, kept = kept, squares <= CORE_SIGMAS**2 * np.median(squares[kept])
+        if (kept == before).all():
+            break
+    return squares
+
+
+@np.errstate(all="ignore")
+def whole_of(task: Task, best: Candidate) -> Candidate | None:
+    """Least squares on all the rows near it, if its inliers are only where it touches them."""
+    data, geometry = best.data, best.data.geometry
+    if not may_miss_smoothly(best):
+        return None
+    squares = data.squares(best.vector)
+    rows = at_most(np.flatnonzero(squares < (3 * reach_of_misfit(best)) ** 2), ROWS)
+    errors, inliers = _errors(best, rows), best.inliers[rows]
+    places = _places(best, rows, errors)
+    if not (inliers.any() and np.isfinite(places).all()) or (terms := _terms(places)) is None:
+        return None
+    surprises, own, count = _surprises(terms, errors), squares[rows][inliers], np.count_nonzero(inliers)
+    explained = surprises < CORE_SIGMAS**2 * own.mean()
+    # A minority loses to as good an account of more rows. A majority may be a straight part before a bend.
+    wanted = 1 / AS_GOOD if 2 * count < explained.sum() else BETTER * (1 + FEW / 2 / count)
+    gained = np.count_nonzero(quiet_rows(best)[0][rows]) < NEARLY_ALL * explained.sum()
+    if not gained or not wanted * np.median(surprises[inliers]) < np.median(own):
+        return None
+    smooth = rows[explained]
+    vector = refined(geometry, subset(data.rows, smooth), best.vector, LEAST_SQUARES, STEPS)
+    squares = data.squares(vector)[smooth] * data.rows.precisions[smooth]
+    sigma = math.sqrt(max(squares.mean() / geometry.dim, squares.max() / CORE_SIGMAS**2))
+    # The misfit is no noise, and its smallest values would pass for a core again. So it counts as rounding does.
+    return polished(task, data, vector, sigma, step=sigma * math.sqrt(12))
