@@ -178,3 +178,11 @@ def test_stacked_arrays_and_tensors_are_one_problem_a_layer(rng):
         np.testing.assert_array_equal([fit.model.t for fit in fits], expected)
     with pytest.raises(ValueError, match=r"problems\[1\] has 3"):
         sf.fit_batch(sf.AbsolutePose, (x, X[:3], K))
+
+
+def test_a_mistake_in_a_stack_is_raised_at_once(rng):
+    x1, x2 = rng.random((2, 6, 120, 2))
+    with pytest.raises(ValueError, match="stacked arrays"):
+        sf.fit_batch(sf.Homography, (x1[0], x2[0]))
+    with pytest.raises(ValueError, match=r"quality must have shape \(6, 120\)"):
+        sf.fit_batch(sf.Homography, (x1, x2), quality=np.ones((3, 120)))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sigmafree import api
-from sigmafree.arguments import split_keywords
+from sigmafree.arguments import is_ours, split_keywords
 from sigmafree.checks import as_count, as_real, require_length
 from sigmafree.fitting.options import OPTION_NAMES, PER_ROW, Options, checked
 from sigmafree.result import Fit, Status
@@ -188,7 +188,7 @@ def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any,
         is_stack = getattr(arrays[0], "ndim", 0) == 3 and alone and not isinstance(problems, list)
     if not is_stack:
         return problems, options
-    if arrays[0].ndim < 2:
+    if arrays[0].ndim < (2 if not is_ours(model) or 1 in (model.inputs[0].widths or (1,)) else 3):
         raise ValueError(f"problems must be a list of tuples, or stacked arrays; problems[0] is {arrays[0].shape}")
     count, rows = arrays[0].shape[:2]
     inputs = len(arrays) - len(getattr(model, "cameras", ()))
@@ -202,6 +202,9 @@ def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any,
     stacked = {
         name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name, 0))[:2] == (count, rows)
     }
+    for name in (options.keys() - stacked.keys()).intersection(PER_ROW):
+        if (shape := np.shape(options[name])) and shape[0] != rows:
+            raise ValueError(f"{name} must have shape ({count}, {rows}) or ({rows},), not {shape}")
     own = [{name: values[k] for name, values in stacked.items()} for k in range(count)]
     return list(zip(*columns, own, strict=True)), {name: options[name] for name in options.keys() - stacked.keys()}
 

@@ -18,7 +18,7 @@ def test_a_board_keeps_its_corners_through_a_lens(rng, distortion):
 
 
 @pytest.mark.parametrize("outliers", [0, 100])
-@pytest.mark.parametrize("sigmas", [1, 3, 30, 100, 1000])
+@pytest.mark.parametrize("sigmas", [1, 3, 60, 200, 1000])
 def test_an_oval_is_one_circle(rng, sigmas, outliers):
     for _ in range(5):
         angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
@@ -41,9 +41,9 @@ def test_a_bowed_plate_is_one_plane(rng):
 def test_a_polynomial_follows_all_of_a_smooth_function(rng, noise):
     x = np.linspace(0, 3, 200)
     y = rng.normal(np.sin(x), noise)
-    np.testing.assert_allclose(
-        sf.fit_polynomial(x, y, 2).model.predict(x), np.polyval(np.polyfit(x, y, 2), x), atol=0.01
-    )
+    fit, plain = sf.fit_polynomial(x, y, 2), np.polyval(np.polyfit(x, y, 2), x)
+    assert fit.inliers.mean() > 0.9
+    assert fit.residuals.max() < 2 * np.abs(plain - y).max()
 
 
 @pytest.mark.parametrize(

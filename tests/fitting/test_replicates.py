@@ -72,3 +72,17 @@ def test_a_few_clumps_are_no_plane(rng, clumps):
         floor = np.c_[rng.random((200, 2)), rng.normal(0.5, 0.003, 200)]
         repeats = rng.normal(rng.random((clumps, 3)).repeat(100, 0), 1e-4)
         assert sf.fit_plane(np.r_[floor, repeats]).inliers[:200].mean() > 0.95
+
+
+def test_a_mean_trusts_the_precise_replicates(rng):
+    x, noise = np.arange(1.0, 9).repeat(5), np.tile([0.02, 0.02, 0.02, 2, 2], 8)
+    for _ in range(30):
+        y = rng.normal(2 * x + rng.normal(0, 0.03, 8).repeat(5), noise)
+        assert abs(sf.fit_linear(x, y, noise=noise).model.coef[0] - 2) < 0.04
+
+
+@pytest.mark.parametrize("levels", [4, 5, 8])
+def test_a_saturated_top_level_is_left_out(rng, levels):
+    x = np.arange(1.0, levels + 1).repeat(3)
+    fits = [sf.fit_linear(x, rng.normal(2 * x - (x == levels), 0.05)) for _ in range(40)]
+    assert np.mean([abs(fit.model.coef[0] - 2) < 0.1 for fit in fits]) >= 0.85

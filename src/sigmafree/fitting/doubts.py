@@ -139,21 +139,6 @@ def reach_of_misfit(best: AnyCandidate) -> float:
     return CLOSE * best.data.frame.extent if best.data.facts.paired or len(best.data.facts.sides) == 1 else math.inf
 
 
-@stage
-def _quiet(inliers: Mask, fitted: Vector, given: Vector) -> tuple[Mask, int]:
-    quiet, count = np.empty(len(inliers), np.bool_), 0
-    for i in range(len(inliers)):
-        quiet[i] = inliers[i] and fitted[i] >= given[i]
-        count += quiet[i]
-    return quiet, count
-
-
-@shared_stage
-def quiet_rows(best: AnyCandidate) -> tuple[Mask, int]:
-    """Its inliers, less those that its field calls noisy, and their number. A field can take up a misfit too."""
-    return _quiet(best.inliers, best.rows.precisions, best.data.rows.precisions)
-
-
 @shared_stage
 def may_miss_smoothly(best: AnyCandidate) -> bool:
     """Whether it leaves many rows that are close to it, and few just beyond those. Clutter would go on."""
@@ -162,7 +147,7 @@ def may_miss_smoothly(best: AnyCandidate) -> bool:
     if stop - first > 3 or data.geometry.high_leverage:
         return False
     squares = squares_in(data, best.vector)
-    close, (quiet, size) = _within(squares, reach), quiet_rows(best)
+    close, size = _within(squares, reach), best.size
     if not (0 < size < NEARLY_ALL * close and 2 * (_within(squares, 3 * reach) - close) < close - size):
         return False
-    return _go_on_smoothly(data.rows.values[first:stop], data.frame.radius[first:stop], squares, quiet, reach)
+    return _go_on_smoothly(data.rows.values[first:stop], data.frame.radius[first:stop], squares, best.inliers, reach)

@@ -13,7 +13,7 @@ import numpy as np
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import at_most, subset
 from sigmafree.engine.polish import STEPS, refined
-from sigmafree.fitting.doubts import FEW, NEARLY_ALL, may_miss_smoothly, quiet_rows, reach_of_misfit
+from sigmafree.fitting.doubts import FEW, NEARLY_ALL, may_miss_smoothly, reach_of_misfit
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Matrix, Vector
@@ -22,8 +22,7 @@ from sigmafree.verdict.covariance import NUDGE, linearised
 
 ROWS = 160
 DEGREES = 8, 6, 4  # For places of one, two and three columns: up to 35 terms.
-# Ratios of typical squares. A straight part before a gentle bend gains up to the first, and noise loses the second.
-BETTER, AS_GOOD = 2.5, 1.5
+BETTER = 2.5  # In a typical square. A straight part before a gentle bend gains up to about 2, and more on few rows.
 RANK = 1e-4  # Of the largest singular value. On a shape, some terms repeat others.
 
 
@@ -62,8 +61,8 @@ def _surprises(terms: Matrix, errors: Matrix) -> Vector:
         pulls = np.linalg.solve(terms[kept].T @ terms[kept] + RANK**2 * np.eye(terms.shape[1]), terms.T)
         leverage = (terms * pulls.T).sum(1)
         squares = np.square(errors - errors[:, kept] @ terms[kept] @ pulls).sum(0)
-        squares /= np.where(kept, np.maximum(1 - leverage, RANK**2), 1 + leverage)
-        before, kept = kept, squares <= CORE_SIGMAS**2 * np.median(squares[kept])
+        squares[kept] /= np.maximum(1 - leverage[kept], RANK**2)
+        before, kept = kept, squares <= CORE_SIGMAS**2 * np.median(squares[kept]) * np.where(kept, 1, 1 + leverage)
         if (kept == before).all():
             break
     return squares
@@ -81,12 +80,10 @@ def whole_of(task: Task, best: Candidate) -> Candidate | None:
     places = _places(best, rows, errors)
     if not (inliers.any() and np.isfinite(places).all()) or (terms := _terms(places)) is None:
         return None
-    surprises, own, count = _surprises(terms, errors), squares[rows][inliers], np.count_nonzero(inliers)
+    surprises, own = _surprises(terms, errors), squares[rows][inliers]
     explained = surprises < CORE_SIGMAS**2 * own.mean()
-    # A minority loses to as good an account of more rows. A majority may be a straight part before a bend.
-    wanted = 1 / AS_GOOD if 2 * count < explained.sum() else BETTER * (1 + FEW / 2 / count)
-    gained = np.count_nonzero(quiet_rows(best)[0][rows]) < NEARLY_ALL * explained.sum()
-    if not gained or not wanted * np.median(surprises[inliers]) < np.median(own):
+    better = BETTER * (1 + FEW / 2 / len(own)) * np.median(surprises[inliers]) < np.median(own)
+    if not (better and len(own) < NEARLY_ALL * explained.sum()):
         return None
     smooth = rows[explained]
     vector = refined(geometry, subset(data.rows, smooth), best.vector, LEAST_SQUARES, STEPS)

@@ -15,14 +15,15 @@ from sigmafree.fitting.comparison import Finding
 from sigmafree.fitting.search import budget_of, candidate_of, search
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Indices, Mask, Matrix, Vector
+from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
 from sigmafree.verdict.candidate import CORE_SIGMAS, Candidate
 from sigmafree.verdict.lopsided import signed_residuals
 from sigmafree.verdict.resolution import EXACT
 from sigmafree.verdict.significance import log_choose
 
 BROAD = 10.0  # Sigmas. Rows that spread further are no repeats: they are a small structure, among far outliers.
-LUCK = math.log(0.1)  # False alarms. With it, one level that is far off and errors at every level are misread alike.
+# One wrong site is taken to be about as common as errors at all of them, and each further one five times rarer.
+LUCK, FURTHER = math.log(0.5), math.log(5.0)
 LACKS_FIT = 1.645  # Standard deviations of log F: the usual 5% level. A needless fit to the means is still a valid one.
 
 
@@ -38,7 +39,7 @@ class Sites(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def _means(labels: Indices, weights: Vector, lines: Matrix) -> Matrix:
+def _means(labels: Indices, weights: Array, lines: Matrix) -> Matrix:
     sums = [np.bincount(labels, np.where(weights > 0, weights * line, 0.0)) for line in lines]
     return np.array(sums) / np.bincount(labels, weights)
 
@@ -59,33 +60,44 @@ def _breadth(best: Candidate, labels: Indices) -> float:
     return float(np.square(places[:, best.inliers] - middles).mean())
 
 
+def _may_be_luck(nearness: Vector, count: int, spare: int, wrong: int) -> bool:
+    """Of `count` sites, some are left out: `nearness` has the square that would do for each, over its own. `wrong` of
+    them are replicated, and it is less likely the more of those are."""
+    if not len(nearness):
+        return False
+    log_nfa = log_choose(count, len(nearness)) + spare / 2 * np.log(np.median(nearness))
+    return bool(not log_nfa < LUCK - FURTHER * max(wrong - 1, 0))
+
+
 @np.errstate(all="ignore")
 def _sites(best: Candidate, labels: Indices) -> Sites | None:
     """The analysis of variance of the inliers' residuals."""
     data, dim = best.data, best.data.geometry.dim
-    errors = np.nan_to_num(signed_residuals(best, np.arange(data.length)), nan=1e100).clip(-1e100, 1e100)
-    counts = data.counts if data.spec.replicated else np.ones(data.length)
-    sizes, centres = np.bincount(labels, counts * best.inliers), _means(labels, counts * best.inliers, errors)
-    held, order = sizes > 0, np.lexsort((errors[0], labels))
-    ends = np.bincount(labels).cumsum()
-    centres[:, ~held] = errors[:, order[ends - 1 - np.bincount(labels) // 2][~held]]
-    apart = np.square(errors - centres[:, labels]).sum(0)
-    spare, repeats = np.count_nonzero(held) * dim - data.geometry.dof, (sizes.sum() - held.sum()) * dim
-    if not repeats:
+    precisions, counts = (
+        best.rows.precisions[: data.length],
+        data.counts if data.spec.replicated else np.ones(data.length),
+    )
+    errors = np.nan_to_num(signed_residuals(best, np.arange(data.length)) / np.sqrt(precisions), nan=1e100)
+    weights, members = counts * precisions * best.inliers, np.bincount(labels)
+    totals, centres = np.bincount(labels, weights), _means(labels, weights, errors)
+    held, medians = totals > 0, np.lexsort((errors[0], labels))[members.cumsum() - 1 - members // 2]
+    centres[:, ~held] = errors[:, medians[~held]]
+    apart, off = np.square(errors - centres[:, labels]).sum(0) * precisions, np.square(centres).sum(0)
+    size, spare = counts @ best.inliers / held.sum(), int(held.sum()) * dim - data.geometry.dof
+    if not (repeats := (size - 1) * held.sum() * dim) > 0:
         return None
-    within = max((counts * apart)[best.inliers].sum() / repeats, np.square(data.frame.resolution))
+    within = np.maximum((counts * apart)[best.inliers].sum() / repeats, np.square(data.frame.resolution))
     if _breadth(best, labels) > BROAD**2 * within:
         return None
-    between = sizes[held] @ np.square(centres[:, held]).sum(0) / max(spare, 1)
+    between = totals[held] @ off[held] / max(spare, 1)
     # The shared part of the variance must be clear, and a third of it all. Less leaves every site within the noise.
-    least = max(math.exp(LACKS_FIT * math.sqrt(2 / max(spare, 1) + 2 / repeats)), 1 + sizes[held].mean() / 2)
+    differ = spare > 0 and between > within * max(
+        math.exp(LACKS_FIT * math.sqrt(2 / spare + 2 / repeats)), 1 + size / 2
+    )
+    nearness = 4 * dim * np.maximum(within, between) / (off * np.bincount(labels, counts * precisions))[~held]
+    lucky = _may_be_luck(nearness, len(held), spare, int((members[~held] > 1).sum()))
     kept = best.inliers | (apart <= CORE_SIGMAS**2 * dim * within)
-    left = np.square(centres[:, ~held]).sum(0)
-    odds = (
-        4 * dim * max(within, between) / sizes[held].mean() / np.median(left) if len(left) else 0.0
-    )  # Squared, for one component.
-    lucky = odds > 0 and log_choose(len(held), len(left)) + spare / 2 * math.log(odds) > LUCK
-    return Sites(labels, counts * kept, held, bool(spare > 0 and between > least * within), bool(lucky))
+    return Sites(labels, counts * precisions * kept, held, bool(differ), lucky)
 
 
 def _as_rows(data: Data, sites: Sites) -> Data:
@@ -96,6 +108,9 @@ def _as_rows(data: Data, sites: Sites) -> Data:
     some.rows.values[columns, : some.length] = sites.means(data.rows.values[columns, : data.length])
     for own, shares in ((some.rows.weights, data.rows.weights), (some.masses, data.masses)):  # They had split one vote.
         own[: some.length] = np.bincount(sites.labels[kept], shares[kept]).clip(max=1.0)
+    some.rows.precisions[: some.length] = _means(
+        sites.labels, sites.weights > 0, data.rows.precisions[None, : data.length]
+    )
     return some._replace(counts=np.ones(some.length), share=1.0)
 
 
@@ -107,11 +122,10 @@ def _fitted(task: Task, data: Data, guess: Vector) -> Finding | None:
 
 
 def _with_scatter(fitted: Candidate, data: Data, sites: Sites, held: Mask) -> Candidate:
-    rows = data.rows
-    precisions = rows.precisions * (fitted.field.precisions(rows.values) if fitted.field else 1.0)
-    squares = data.squares(fitted.vector) * precisions[: data.length]
-    squares = sites.means(np.where(squares < math.inf, squares, 0.0)[None])[0]
-    variance = np.maximum(squares[held] - fitted.squares[fitted.inliers], 0.0).mean() / data.geometry.dim
+    squares = data.squares(fitted.vector)
+    whole = sites.means(np.where(squares < math.inf, squares, 0.0)[None])[0, held]
+    excess = whole * fitted.rows.precisions[fitted.members] - fitted.squares[fitted.inliers]
+    variance = np.maximum(excess, 0.0).mean() / data.geometry.dim
     return fitted._replace(data=fitted.data._replace(scatter=math.sqrt(variance)))
 
 

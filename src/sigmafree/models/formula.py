@@ -96,13 +96,14 @@ class Formula:
         return lambda _x, _parameters: math.pi if word == "pi" else word
 
     def _term(self, node: ast.expr, depth: int) -> Term:
+        function: Any
         match node if depth < MAX_DEPTH else None:
             case ast.Name(name):
                 return self._leaf(self._words[int(name[1:])])
             case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
                 function, operands = OPERATORS[type(sign)], [left, right]
             case ast.UnaryOp(sign, operand):
-                function, operands = SIGNS[type(sign)], [operand]  # type: ignore[assignment]
+                function, operands = SIGNS[type(sign)], [operand]
             case ast.Call(ast.Name(name), operands, []):
                 function = self._function(self._words[int(name[1:])], len(operands))
             case _:
