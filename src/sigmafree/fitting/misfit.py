@@ -13,7 +13,7 @@ import numpy as np
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import at_most, subset
 from sigmafree.engine.polish import STEPS, refined
-from sigmafree.fitting.doubts import FEW, NEARLY_ALL, may_miss_smoothly, reach_of_misfit
+from sigmafree.fitting.doubts import FEW, may_miss_smoothly, reach_of_misfit
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Matrix, Vector
@@ -23,6 +23,7 @@ from sigmafree.verdict.covariance import NUDGE, linearised
 ROWS = 160
 DEGREES = 8, 6, 4  # For places of one, two and three columns: up to 35 terms.
 BETTER = 2.5  # In a typical square. A straight part before a gentle bend gains up to about 2, and more on few rows.
+GAIN = 0.05  # Of the rows: half of those that `may_miss_smoothly` finds left out, as the rest may be outliers.
 RANK = 1e-4  # Of the largest singular value. On a shape, some terms repeat others.
 
 
@@ -83,7 +84,7 @@ def whole_of(task: Task, best: Candidate) -> Candidate | None:
     surprises, own = _surprises(terms, errors), squares[rows][inliers]
     explained = surprises < CORE_SIGMAS**2 * own.mean()
     better = BETTER * (1 + FEW / 2 / len(own)) * np.median(surprises[inliers]) < np.median(own)
-    if not (better and len(own) < NEARLY_ALL * explained.sum()):
+    if not (better and len(own) < (1 - GAIN) * explained.sum()):
         return None
     smooth = rows[explained]
     vector = refined(geometry, subset(data.rows, smooth), best.vector, LEAST_SQUARES, STEPS)
