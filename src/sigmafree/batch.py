@@ -16,6 +16,7 @@ from sigmafree import api
 from sigmafree.arguments import is_ours, split_keywords
 from sigmafree.checks import as_count, as_real, require_length
 from sigmafree.fitting.options import OPTION_NAMES, PER_ROW, Options, checked
+from sigmafree.models.curve import Curve
 from sigmafree.result import Fit, Status
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ CHUNK_PROBLEMS, CHUNK_ROWS = 64, 50_000
 CHUNKS_PER_WORKER = 3
 UNKNOWN_WORKERS = 32
 WORTH_A_POOL = 0.002  # Seconds of work.
+NUMPY_ROWS = 10_000  # From so many, a function in NumPy spends enough time without the GIL for threads to break even.
 PER_PROBLEM = OPTION_NAMES | {"estimate", "gravity"}
 
 
@@ -158,10 +160,11 @@ class _Dispatch:
 
 
 def _on_all_cores(model: Any, tasks: Iterator[Task], workers: int, left: float) -> Iterator[Fit[Any]]:
-    """In threads, as the kernels release the GIL."""
+    """In threads, as the kernels release the GIL. A kernel that calls back into Python would only queue for it."""
+    calls_back = model is Curve or not (is_ours(model) or hasattr(model, "solve_kernel"))
     spent = -math.inf  # The first fit loads the kernels, and does not count.
     for task in tasks:
-        if workers > 1 and (task.rows > CHUNK_ROWS or spent > WORTH_A_POOL):
+        if workers > 1 and (task.rows > CHUNK_ROWS or (spent > WORTH_A_POOL and task.rows >= calls_back * NUMPY_ROWS)):
             break
         start, fit = time.perf_counter(), _fit_one(model, task)
         spent, left = max(spent + time.perf_counter() - start, 0), left - 1
