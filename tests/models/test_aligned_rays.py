@@ -16,3 +16,12 @@ def test_it_is_the_least_squares_rotation(rng, view, curved):
     rows = Rows(np.vstack((first.T, second.T)).copy(), np.ones(40), np.ones(40), 40)
     expected = Rotation.align_vectors(*(unit_rays(side[members], curved) for side in (second, first)))[0]
     np.testing.assert_allclose(aligned.run(rows, members, curved).reshape(3, 3), expected.as_matrix(), atol=1e-8)
+
+
+def test_many_rows_outlive_the_sums(rng):
+    """So large a copy goes back to the system as soon as it is freed."""
+    count, turn = 2**21, Rotation.from_rotvec([0.1, -0.2, 0.05])
+    first = rng.uniform(-0.5, 0.5, (count, 2))
+    second = chart_of(*turn.apply(unit_rays(first, False)).T, False)
+    rows = Rows(np.vstack((first.T, second.T)).copy(), np.ones(count), np.ones(count), count)
+    np.testing.assert_allclose(aligned.run(rows, np.arange(count), False).reshape(3, 3), turn.as_matrix(), atol=1e-8)

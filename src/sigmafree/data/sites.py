@@ -45,10 +45,11 @@ def _site_at(places: Matrix, radii: Vector, seed: int, reach: float, among: Mask
 def _sites(places: Matrix, radii: Vector, inliers: Mask, reach: float) -> Indices:
     n, members, alone = len(inliers), inliers.nonzero()[0], 0
     labels, squares, free = np.empty(n, np.int64), np.empty(n), np.empty(n, np.bool_)
+    if not len(members):
+        return labels[:0]
     for k in range(PROBES):
-        if len(members):
-            alone += not _site_at(places, radii, members[k * len(members) // PROBES], reach, inliers, squares)
-        if 2 * alone >= PROBES or not len(members):
+        alone += not _site_at(places, radii, members[k * len(members) // PROBES], reach, inliers, squares)
+        if 2 * alone >= PROBES:
             return labels[:0]
     fill(free, True)
     count = 0

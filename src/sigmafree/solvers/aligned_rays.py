@@ -7,12 +7,12 @@ import numpy as np
 from sigmafree.core.interfaces import Rows
 from sigmafree.core.rows import copied
 from sigmafree.jit.algebra import Triple, along, cofactors, dot, fill, flat, frame, matrix_at, put, times, unit
-from sigmafree.jit.arrays import Indices, Vector
-from sigmafree.jit.compile import inlined, stage
+from sigmafree.jit.arrays import Indices, Matrix, Vector
+from sigmafree.jit.compile import helper, inlined, stage
 from sigmafree.jit.lanes import packs, splat, stack_lanes, total, where
 from sigmafree.solvers.rays import ray_at
 
-STEPS = 10  # Of Newton's method for the polar factor. With scaling, 9 suffice for any matrix (Higham 1986).
+STEPS = 10  # Of Newton's method for the polar factor. With scaling it needs few, however narrow the view.
 
 
 @inlined
@@ -32,10 +32,10 @@ def _towards_rotation(M: Triple) -> Triple:
     )
 
 
-@stage
-def aligned(rows: Rows, members: Indices, curved: bool) -> Vector:
-    """Of some matches, which fill the first four columns. NaN if their rays are all alike."""
-    lanes, sums, R = packs(copied(rows, members).values), stack_lanes(9), np.empty(9)
+@helper
+def _correlate(values: Matrix, curved: bool, moments: Vector) -> None:
+    """Sum the second rays times the first. It is a call of its own, as a view from `packs` keeps no array alive."""
+    lanes, sums = packs(values), stack_lanes(9)
     fill(sums, splat(0.0))
     for j in range(lanes.shape[1]):
         first, second = (
@@ -47,7 +47,14 @@ def aligned(rows: Rows, members: Indices, curved: bool) -> Vector:
                 term = second[a] * first[b]
                 sums[3 * a + b] += where(term < math.inf, term, 0.0)
     for k in range(9):
-        R[k] = total(sums[k])
+        moments[k] = total(sums[k])
+
+
+@stage
+def aligned(rows: Rows, members: Indices, curved: bool) -> Vector:
+    """Of some matches, which fill the first four columns. NaN if their rays are all alike."""
+    R = np.empty(9)
+    _correlate(copied(rows, members).values, curved, R)
     M = matrix_at(R, 0)
     for _ in range(STEPS):
         M = _towards_rotation(M)
