@@ -187,6 +187,7 @@ class ModelSpec(NamedTuple):
     # covariance of its free directions, and its inliers.
     unfixed: Callable[[Vector, Array, Array], tuple[str, bool] | None] | None = None
     submodel: Submodel | None = None
+    uncalibrated: bool = False  # Whether it is a relative pose between cameras of which nothing is known.
     angular: int = 0  # For a pose, which can have near-ties: the leading entries of its vector that are directions.
     foreground: Callable[[Vector, Matrix, Mask], Indices] | None = None  # Rows that fix what the others leave loose.
 

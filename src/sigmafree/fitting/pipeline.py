@@ -7,6 +7,7 @@ from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.comparison import Finding
 from sigmafree.fitting.first_pass import Searched, first_pass
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
+from sigmafree.fitting.one_camera import as_one_camera
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
 from sigmafree.fitting.rare import or_rare
@@ -57,6 +58,8 @@ def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     if not finding.sound:
         return Answer(finding.candidate, finding.exists, finding.flat and finding.flat.reason, tied=finding.rival)
     depth = depth_of(task, with_foreground(task, finding.candidate))
+    if depth.lacking is None and not several:
+        depth = depth._replace(candidate=as_one_camera(task, depth.candidate))
     candidate, tied = best_of_ties(task, depth)
     supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate
     return Answer(candidate, supported, None, depth.lacking, finding.rival if tied is None else tied, depth.planar)

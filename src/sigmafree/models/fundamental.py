@@ -97,6 +97,7 @@ def _spec(solver: Solver) -> ModelSpec:
         variants=lambda vector: [vector, np.r_[vector[:9], -vector[9:]]],
         affine_degeneracies=[AffineDegeneracy(side, 1, 4) for side in (0, 1)],
         submodel=Submodel(PLANAR, homography.SPEC.decode, lambda H, vector: [vector]),
+        uncalibrated=True,
     )
 
 

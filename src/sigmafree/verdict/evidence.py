@@ -184,3 +184,11 @@ def lead_over(candidate: Candidate, rival_squares: Vector) -> float:
     return float(
         gain / (2 * math.sqrt(size)) * math.sqrt(noise.freedom * math.log1p(abs(gain) / noise.freedom) / abs(gain))
     )
+
+
+def loss_against(candidate: Candidate, vector: Vector) -> float:
+    """How much worse another model fits, as a chi-square. Noise has Student's tails, and ends at five sigmas."""
+    data, sigma = candidate.data, candidate.noise.sigma
+    squares = np.array((data.squares(vector) * candidate.rows.precisions[: data.length], candidate.squares))
+    theirs, own = 5 * np.log1p(np.fmin(squares / sigma**2, 25) / 4).sum(1)
+    return float(theirs - own)
