@@ -15,6 +15,7 @@ from sigmafree.verdict.candidate import AnyCandidate
 
 NEARLY_ALL = 0.9
 CLOSE = 0.2  # In radii of the data. In a plot of them all, rows so near a model seem to follow it.
+WAVY = 0.2  # The correlation of neighbours' signs: over three standard deviations of that of 500 rows of noise.
 FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
 
 
@@ -47,14 +48,14 @@ def has_company(best: AnyCandidate) -> bool:
 
 
 @stage
-def _shoulder(places: Matrix, squares: Vector, cut: float) -> tuple[int, float]:
+def _shoulder(places: Matrix, squares: Vector, cut: float, reach: float) -> tuple[int, float]:
     """How many rows lie just beyond the cut, and how far their middle is from that of the rows within it."""
-    within, beyond, apart = _within(squares, cut), _within(squares, 4 * cut), 0.0
+    within, beyond, apart = _within(squares, cut), _within(squares, reach), 0.0
     for line in places:
         inner = outer = 0.0
         for i in range(len(squares)):
             inner += line[i] if squares[i] < cut * cut else 0.0
-            outer += line[i] if squares[i] < 16 * cut * cut else 0.0
+            outer += line[i] if squares[i] < reach * reach else 0.0
         apart += (inner / within - (outer - inner) / (beyond - within)) ** 2
     return beyond - within, math.sqrt(apart)
 
@@ -63,8 +64,30 @@ def _shoulder(places: Matrix, squares: Vector, cut: float) -> tuple[int, float]:
 def has_company_to_one_side(best: AnyCandidate) -> bool:
     """Whether many rows just beyond its own lie in a place of their own, as a noisier part would."""
     first, stop = best.data.facts.place
-    count, apart = _shoulder(best.data.rows.values[first:stop], best.squares, best.noise.cut)
+    count, apart = _shoulder(best.data.rows.values[first:stop], best.squares, best.noise.cut, 4 * best.noise.cut)
     return 6 * count > best.size and apart > 0.5 * best.data.frame.radius[first]
+
+
+@shared_stage
+def reach_of_company(best: AnyCandidate) -> float:
+    """Noise 30 times its own shows within it. With more components, little of that lies near, and few outliers do."""
+    return 8 * best.data.geometry.dim * best.noise.cut
+
+
+@shared_stage
+def has_noisier_part(best: AnyCandidate) -> bool:
+    """Whether many rows lie around it, beyond what the clutter further out would explain."""
+    reach, data = reach_of_company(best), best.data
+    near = _within(best.squares, reach)
+    clutter = (_within(best.squares, 2 * reach) - near) / (2**data.geometry.dim - 1)
+    if not (best.size > 2 * data.geometry.dof and 10 * (near - best.size - clutter / 2) > best.size):
+        return False
+    if not data.facts.paired:
+        return True
+    first, stop = data.facts.place  # Real matches always have near misses, but those lie all over.
+    return (
+        _shoulder(data.rows.values[first:stop], best.squares, best.noise.cut, reach)[1] > 0.5 * data.frame.radius[first]
+    )
 
 
 @shared_stage

@@ -29,6 +29,7 @@ from sigmafree.fitting.doubts import (
     has_company,
     has_company_to_one_side,
     has_few_rows,
+    has_noisier_part,
     may_be_lopsided,
     may_be_outnumbered,
     may_hide_others,
@@ -108,7 +109,7 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
         return False
     if not data.facts.paired and (hides or has_company(best) or may_touch_walls(best)):
         return False
-    if (data.facts.paired and has_company_to_one_side(best)) or may_miss_smoothly(best):
+    if (data.facts.paired and has_company_to_one_side(best)) or may_miss_smoothly(best) or has_noisier_part(best):
         return False
     if (
         len(dense_rows(data)[0])

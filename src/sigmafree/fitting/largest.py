@@ -10,6 +10,7 @@ from sigmafree.core.spec import one
 from sigmafree.data.filled_in import measured_rows
 from sigmafree.data.tree import graph_of, tree_of
 from sigmafree.data.working_set import MAX_ROWS
+from sigmafree.fitting.doubts import WAVY
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.pipeline import Outcome, result_of, solve, subsample_pass
 from sigmafree.fitting.report import refuse
@@ -23,7 +24,6 @@ from sigmafree.verdict.lopsided import signed_residuals
 from sigmafree.verdict.resolution import is_exact
 
 FIRST_ROWS, SHOWN = MAX_ROWS // 4, 0.1  # They suffice for a surface with this share of the points.
-WAVY = 0.2  # The correlation of neighbours' signs: over three standard deviations of that of noise.
 
 
 def _is_wavy(candidate: Candidate) -> bool:

@@ -33,11 +33,12 @@ def _errors(best: Candidate, rows: Indices, column: int = 0, step: float = 0.0) 
     return linearised.run(geometry, part, best.vector, LEAST_SQUARES)[0][0, : geometry.dim, : len(rows)]
 
 
-def _places(best: Candidate, rows: Indices, errors: Matrix) -> Matrix:
-    """From -1 to 1. A shape's rows stand at their feet on it, as their own places would give their residuals away."""
+def feet(best: Candidate, rows: Indices) -> Matrix:
+    """Places from -1 to 1. A shape's rows stand at their feet on it, or they would give their residuals away."""
     data = best.data
     places = data.rows.values[slice(*data.facts.place), rows]
     if len(data.spec.sides) == 1:
+        errors = _errors(best, rows)
         for column, line in enumerate(places):
             line -= ((_errors(best, rows, column, NUDGE) - errors) * errors).sum(0) / NUDGE
     places -= (places.min(1, keepdims=True) + places.max(1, keepdims=True)) / 2
@@ -78,7 +79,7 @@ def whole_of(task: Task, best: Candidate) -> Candidate | None:
     squares = data.squares(best.vector)
     rows = at_most(np.flatnonzero(squares < (3 * reach_of_misfit(best)) ** 2), ROWS)
     errors, inliers = _errors(best, rows), best.inliers[rows]
-    places = _places(best, rows, errors)
+    places = feet(best, rows)
     if not (inliers.any() and np.isfinite(places).all()) or (terms := _terms(places)) is None:
         return None
     surprises, own = _surprises(terms, errors), squares[rows][inliers]

@@ -20,6 +20,7 @@ from sigmafree.fitting.doubts import (
 )
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.misfit import whole_of
+from sigmafree.fitting.noisy_band import with_noisy_band
 from sigmafree.fitting.optima import WEAK, converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.runs import clear_of_noisy_run
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
@@ -95,6 +96,8 @@ def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
             size = leader.candidate.size if few else candidate.data.length
             for wide in _wider(task, leader, few):
                 leader = choose(leader, assess(task, wide))
+        for wide in with_noisy_band(task, leader.candidate) if leader.exists else ():
+            leader = choose(leader, assess(task, wide))
         if few and leader.exists and (cleaner := without_blunder(task, leader.candidate)):
             leader = choose(leader, assess(task, cleaner))
         if (leader.exists or candidate.data.spec.linear) and (few or _may_hide_others(leader, several)):

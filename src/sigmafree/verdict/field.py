@@ -2,6 +2,7 @@
 
 The log of a row's scale is linear in a few covariates: each coordinate, its distance from the middle, and the row's
 distance from the middle; and, for noise in proportion to a range or a value, the log of that above a floor.
+A field may also be given a band of the space, in which the noise is another.
 A covariate enters only if the score test of Breusch and Pagan 1979 is clear about it, so even noise stays even.
 """
 
@@ -43,6 +44,7 @@ class Places(NamedTuple):
     level: Vector  # For a regression: the fitted value's slopes along them, and its offset from zero.
     covariates: int
     floor: float  # Below this value or range, noise no longer falls with it.
+    band: Vector  # A direction and two edges along it, at which the noise changes at once; or nothing.
 
 
 class Field(NamedTuple):
@@ -54,7 +56,7 @@ class Field(NamedTuple):
     @property
     def is_proportional(self) -> bool:
         """Whether the noise is about in proportion to a regression's value."""
-        return len(self.places.level) > 0 and abs(self.vector.item(-1) / SQUASH - 1) < 0.25
+        return len(self.places.level) > len(self.places.band) == 0 and abs(self.vector.item(-1) / SQUASH - 1) < 0.25
 
     def located(self, values: Matrix) -> Matrix:
         return values if self.with_level is None else self.with_level(values)
@@ -76,7 +78,9 @@ def places_of(facts: Facts, frame: Frame, level: Vector) -> Places:
     centre, radius = frame.centre[first:stop], frame.radius[first:stop]
     zero = -frame.shift[first:stop] / frame.scale[first:stop] if ranged else centre
     covariates = 2 * (stop - first) + 1 + ranged + (len(level) > 0)
-    return Places(first, centre, radius, zero, (len(facts.sides) == 1) / radius[0], level, covariates, NO_FLOOR)
+    return Places(
+        first, centre, radius, zero, (len(facts.sides) == 1) / radius[0], level, covariates, NO_FLOOR, centre[:0]
+    )
 
 
 def even_field(data: Data, model: Vector) -> Field:
@@ -125,6 +129,14 @@ def proportional_field(data: Data, model: Vector) -> Field | None:
     return field._replace(places=field.places._replace(floor=floor)) if uneven else None
 
 
+def banded_field(data: Data, model: Vector, band: Vector, ratio: float) -> Field:
+    """Noise that is `ratio` times as wide within a band as outside it."""
+    field, step = even_field(data, model), min(max(math.log(ratio), -LARGEST_LOG), LARGEST_LOG)
+    vector = np.append(field.vector, step)
+    vector[OFFSET], vector[LOWEST], vector[HIGHEST] = -step / 2, -abs(step) / 2, abs(step) / 2
+    return Field(field.places._replace(covariates=field.places.covariates + 1, band=band), vector, field.with_level)
+
+
 @inlined
 def _distance(places: Places, values: Matrix, origin: Vector, j: int) -> Lanes:
     square = splat(0.0)
@@ -137,6 +149,11 @@ def _distance(places: Places, values: Matrix, origin: Vector, j: int) -> Lanes:
 @inlined
 def _covariate(places: Places, values: Matrix, k: int, j: int) -> Lanes:
     columns = len(places.centre)
+    if len(places.band) and k == places.covariates - 1:
+        u = splat(0.0)
+        for c in range(columns):
+            u += places.band[c] * packs(values)[places.first + c, j]
+        return where((u > places.band[columns]) & (u < places.band[columns + 1]), 1.0, 0.0)
     if k > 2 * columns:
         if k == 2 * columns + 1:
             u = _distance(places, values, places.zero, j)
