@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sigmafree.data.dense import dense_rows
 from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import run_search
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.doubts import NEARLY_ALL
 from sigmafree.fitting.planes import PLANE_DRAWS, nearest_plane
 from sigmafree.fitting.search import PROBE_CONFIDENCE, PROBE_DRAWS, budget_of, polished, scoring_for
 from sigmafree.fitting.task import Task
@@ -104,7 +106,8 @@ def as_one_camera(task: Task, best: Candidate) -> Candidate:
     if not (data.spec.uncalibrated and task.adapts and draws >= PLANE_DRAWS):
         return best
     guess = _guess(data)
-    if not (oddness := imbalance(guess, best.vector)) > UNEQUAL:
+    # Far outliers leave no image's box to see, and a clump would count as many rows.
+    if not (oddness := imbalance(guess, best.vector)) > UNEQUAL or len(dense_rows(data)[0]):
         return best
     rays, scoring = _as_rays(data, guess), scoring_for(task, data)
     if best.scored:
@@ -117,10 +120,8 @@ def as_one_camera(task: Task, best: Candidate) -> Candidate:
     if not allows(data, held := _as_fundamental(guess, pose.vector)):
         return best
     free = polished(task, data, held, pose.noise.scale)
-    if loss_against(best, free.vector) < TIE or (
-        imbalance(guess, free.vector) < oddness and _is_second_reading(task, free, best)
-    ):
+    if loss_against(best, free.vector) < TIE:
+        best = free if free.support > NEARLY_ALL * best.support else best.moved_to(free.vector)
+    elif imbalance(guess, free.vector) < oddness and _is_second_reading(task, free, best):
         best = free
-    if loss_against(best, held) < AKAIKE:
-        return polished(task._replace(options=task.options._replace(refine="none")), data, held, best.noise.scale)
-    return best
+    return best.moved_to(held) if loss_against(best, held) < AKAIKE else best

@@ -54,10 +54,12 @@ def _is_only_around(whole: Finding, rows: Indices, rival: Finding) -> bool:
 
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
-    if not task.searches or data.spec.nonlinear:  # A curve's rows are dense wherever it levels off.
+    if not task.searches:
         return whole
     dense, clumped = dense_rows(data)
     if not len(dense) or (whole and whole.candidate.data.length < data.length):
+        return whole
+    if data.spec.nonlinear and not clumped:  # A curve's values are dense wherever it levels off.
         return whole
     if whole and whole.significant and is_dear(data):  # Two more searches are too dear if it holds most of each part.
         inliers = whole.candidate.inliers
@@ -65,7 +67,7 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
             return whole
     rest, zoomed = np.delete(np.arange(data.length), dense), centred_on(task, data, dense)
     inner, outer = (
-        _structure_in(task, zoomed.subset(dense)),
+        None if data.spec.nonlinear else _structure_in(task, zoomed.subset(dense)),
         _structure_in(task, centred_on(task, data, rest).subset(rest)),
     )
     if whole and outer and _is_only_around(whole, rest, outer):
@@ -77,6 +79,7 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         # A clump with no structure of its own is one observation, repeated.
         size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner or not clumped else 1)
     if inner is not None:
-        inner = assess(task, polished(task, zoomed, inner.candidate.vector, inner.candidate.noise.scale))
+        own = inner.candidate
+        inner = assess(task, polished(task, zoomed, own.vector, own.noise.scale, field=own.field))
     best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)
     return best if best is not None and NEARLY_ALL * best.candidate.size > size else whole

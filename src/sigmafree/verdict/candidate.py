@@ -48,6 +48,12 @@ class Candidate(NamedTuple):
     def members(self) -> Indices:
         return self.inliers.nonzero()[0]
 
+    def moved_to(self, vector: Vector) -> "Candidate":
+        """Another model under the same noise."""
+        squares = self.data.squares(vector) * self.rows.precisions[: self.data.length]
+        inliers = squares <= self.noise.cut**2
+        return self._replace(vector=vector, squares=squares, inliers=inliers, size=int(inliers.sum()), scored=None)
+
     def mass_of(self, rows: Mask) -> float:
         """Their number. Lying near an epipolar line proves little, so there each counts as its prior says."""
         return float(self.data.masses @ rows if self.data.geometry.high_leverage else np.count_nonzero(rows))

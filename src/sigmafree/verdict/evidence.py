@@ -188,7 +188,6 @@ def lead_over(candidate: Candidate, rival_squares: Vector) -> float:
 
 def loss_against(candidate: Candidate, vector: Vector) -> float:
     """How much worse another model fits, as a chi-square. Noise has Student's tails, and ends at five sigmas."""
-    data, sigma = candidate.data, candidate.noise.sigma
-    squares = np.array((data.squares(vector) * candidate.rows.precisions[: data.length], candidate.squares))
-    theirs, own = 5 * np.log1p(np.fmin(squares / sigma**2, 25) / 4).sum(1)
+    squares = np.array((candidate.moved_to(vector).squares, candidate.squares)) / candidate.noise.sigma**2
+    theirs, own = 5 * np.log1p(np.fmin(squares, 25) / 4).sum(1)
     return float(theirs - own)
