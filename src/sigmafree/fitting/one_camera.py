@@ -120,8 +120,8 @@ def as_one_camera(task: Task, best: Candidate) -> Candidate:
     if not allows(data, held := _as_fundamental(guess, pose.vector)):
         return best
     free = polished(task, data, held, pose.noise.scale)
-    if loss_against(best, free.vector) < TIE:
-        best = free if free.support > NEARLY_ALL * best.support else best.moved_to(free.vector)
+    if (loss := loss_against(best, free.vector)) < TIE:
+        best = free if loss < -TIE and free.support > NEARLY_ALL * best.support else best.moved_to(free.vector)
     elif imbalance(guess, free.vector) < oddness and _is_second_reading(task, free, best):
         best = free
     return best.moved_to(held) if loss_against(best, held) < AKAIKE else best
