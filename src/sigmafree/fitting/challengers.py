@@ -162,15 +162,22 @@ def inside(task: Task, slab: Finding) -> Finding:
     return slab if tighter * core.noise.sigma > sigma else choose(slab, assess(task, core))
 
 
-def outside(task: Task, leader: Finding) -> Candidate | None:
-    """A larger structure among the rows that are left over."""
-    best, data, left = leader.candidate, leader.candidate.data, np.flatnonzero(~leader.candidate.inliers)
-    layer = is_layer(best)
-    width = COARSE * (1.5 if layer else 1)  # The next layer is exact too, and would beat a rough sample.
-    scoring = fixed_scoring(width * data.frame.extent, data.frame.extent, data.geometry.dim, coarse=True)
-    part, least = data.thinned(left, PROBE_ROWS // 2), NEARLY_ALL * max(best.size * leader.sound, 1) / max(len(left), 1)
+@shared_stage
+def probe_outside(best: AnyCandidate, sound: bool, layer: bool) -> tuple[FlatData, Indices, float, int, float]:
+    """Some of the rows that it leaves, and which; the score's half-width; the draws; and a rival's least share."""
+    data, left = best.data, np.logical_not(best.inliers).nonzero()[0]
+    chosen, least = at_most(left, PROBE_ROWS // 2).copy(), NEARLY_ALL * max(best.size * sound, 1) / max(len(left), 1)
+    width = COARSE * (1.5 if layer else 1.0)  # The next layer is exact too, and would beat a rough sample.
     # A noisy structure that lost to a tight one holds half of what is left. Beside a lattice's layer it may hold less.
     draws = 4 * PROBE_DRAWS if layer else min(10 << data.geometry.sample_size, PROBE_DRAWS)
+    return part_of(data, data.frame, data.rows, data.masses, chosen), chosen, width * data.frame.extent, draws, least
+
+
+def outside(task: Task, leader: Finding) -> Candidate | None:
+    """A larger structure among the rows that are left over."""
+    best, data, layer = leader.candidate, leader.candidate.data, is_layer(leader.candidate)
+    some, chosen, width, draws, least = probe_outside(best, leader.sound, layer)
+    part, scoring = data.holding(some, chosen), fixed_scoring(width, data.frame.extent, data.geometry.dim, coarse=True)
     if is_dear(data) and not layer:
         draws = min(draws, math.ceil(draws_needed(min(max(least, 0.5), 0.9) ** data.geometry.sample_size, 0.99)))
     if not (found := found_in(task, part, scoring, draws, least)):

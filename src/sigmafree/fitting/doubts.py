@@ -11,11 +11,12 @@ from sigmafree.engine.polish import CROWDED
 from sigmafree.jit.arrays import Mask, Matrix, Vector
 from sigmafree.jit.compile import shared_stage, stage
 from sigmafree.scores.scale_free import ROUNDING
-from sigmafree.verdict.candidate import AnyCandidate
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
 
 NEARLY_ALL = 0.9
 CLOSE = 0.2  # In radii of the data. In a plot of them all, rows so near a model seem to follow it.
 WAVY = 0.2  # The correlation of neighbours' signs: over three standard deviations of that of 500 rows of noise.
+ASIDE = 0.7  # Radii between the middles of two parts. The halves of an image lie 1 or more apart.
 FEW = 40  # Degrees of freedom. With more, no subset is much tighter than the rest by luck.
 
 
@@ -48,24 +49,16 @@ def has_company(best: AnyCandidate) -> bool:
 
 
 @stage
-def _shoulder(places: Matrix, squares: Vector, cut: float, reach: float) -> tuple[int, float]:
-    """How many rows lie just beyond the cut, and how far their middle is from that of the rows within it."""
-    within, beyond, apart = _within(squares, cut), _within(squares, reach), 0.0
+def _apart(places: Matrix, squares: Vector, cut: float, reach: float) -> float:
+    """How far the middle of the rows from the cut to `reach` is from that of the rows within the cut."""
+    within, near, apart = _within(squares, cut), _within(squares, reach), 0.0
     for line in places:
         inner = outer = 0.0
         for i in range(len(squares)):
             inner += line[i] if squares[i] < cut * cut else 0.0
             outer += line[i] if squares[i] < reach * reach else 0.0
-        apart += (inner / within - (outer - inner) / (beyond - within)) ** 2
-    return beyond - within, math.sqrt(apart)
-
-
-@shared_stage
-def has_company_to_one_side(best: AnyCandidate) -> bool:
-    """Whether many rows just beyond its own lie in a place of their own, as a noisier part would."""
-    first, stop = best.data.facts.place
-    count, apart = _shoulder(best.data.rows.values[first:stop], best.squares, best.noise.cut, 4 * best.noise.cut)
-    return 6 * count > best.size and apart > 0.5 * best.data.frame.radius[first]
+        apart += (inner / within - (outer - inner) / (near - within)) ** 2
+    return math.sqrt(apart)
 
 
 @shared_stage
@@ -77,17 +70,14 @@ def reach_of_company(best: AnyCandidate) -> float:
 @shared_stage
 def has_noisier_part(best: AnyCandidate) -> bool:
     """Whether many rows lie around it, beyond what the clutter further out would explain."""
-    reach, data = reach_of_company(best), best.data
-    near = _within(best.squares, reach)
-    clutter = (_within(best.squares, 2 * reach) - near) / (2**data.geometry.dim - 1)
-    if not (best.size > 2 * data.geometry.dof and 10 * (near - best.size - clutter / 2) > best.size):
+    data, reach = best.data, reach_of_company(best)
+    near, (first, stop) = _within(best.squares, reach), data.facts.place
+    around, clutter = near - best.size, (_within(best.squares, 2 * reach) - near) / (2**data.geometry.dim - 1)
+    if best.size <= 2 * data.geometry.dof or 6 * (around - clutter / 2) <= best.size:
         return False
-    if not data.facts.paired:
-        return True
-    first, stop = data.facts.place  # Real matches always have near misses, but those lie all over.
-    return (
-        _shoulder(data.rows.values[first:stop], best.squares, best.noise.cut, reach)[1] > 0.5 * data.frame.radius[first]
-    )
+    # Matches always have near misses, and clutter goes on. But both lie all over, and a noisier part to one side.
+    apart = _apart(data.rows.values[first:stop], best.squares, best.noise.cut, reach) / data.frame.radius[first]
+    return apart > ASIDE if data.facts.paired else 4 * clutter < around or apart * around > ASIDE * (around - clutter)
 
 
 @shared_stage
@@ -125,8 +115,7 @@ def may_touch_walls(best: AnyCandidate) -> bool:
     return thick or 2 * best.size < data.rows.length or has_company(best) or best.noise.tails > 0
 
 
-@shared_stage
-def may_be_lopsided(best: AnyCandidate) -> bool:
+def may_be_lopsided(best: Candidate) -> bool:
     """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows.
     Among few matches, too few are lost to show it."""
     if best.data.geometry.dim == 1:

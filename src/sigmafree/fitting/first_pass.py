@@ -24,10 +24,9 @@ from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
 from sigmafree.engine.polish import Polished
 from sigmafree.engine.search import Budget
 from sigmafree.fitting import search as stepwise
-from sigmafree.fitting.challengers import is_promising, probe_inside
+from sigmafree.fitting.challengers import is_promising, probe_inside, probe_outside
 from sigmafree.fitting.doubts import (
     has_company,
-    has_company_to_one_side,
     has_few_rows,
     has_noisier_part,
     may_be_lopsided,
@@ -41,15 +40,17 @@ from sigmafree.fitting.rare import is_common
 from sigmafree.fitting.second_motion import second_motion
 from sigmafree.fitting.strays import has_remote_rows
 from sigmafree.fitting.task import Task
-from sigmafree.jit.algebra import copy, fill
+from sigmafree.jit.algebra import copy, fill, put
 from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Vector
 from sigmafree.jit.compile import allocating, stage
 from sigmafree.priors.agreement import agreement
 from sigmafree.samplers.guided import guided_by, guided_kernels
+from sigmafree.scores.scale_free import COARSE_SETTINGS
 from sigmafree.verdict.candidate import Candidate, FlatCandidate
 from sigmafree.verdict.chance import scrambled, significance_of, stands_out
 from sigmafree.verdict.field import HIGHEST, SLOPES, even_field, places_of
 from sigmafree.verdict.flats import near_a_flat
+from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
 from sigmafree.verdict.resolution import may_be_rounded
 
@@ -85,31 +86,44 @@ def _quality_of(quality: Vector, order: Indices, chosen: Indices) -> tuple[Vecto
 
 
 @allocating
-def _hides_another(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
-    part, _, reach, draws, least, most = probe_inside(best, True, False, 0)
-    usual, geometry = plan.scoring, part.geometry
-    if part.rows.length <= geometry.sample_size:
+def _promises(
+    engine: Engine, plan: Plan, part: FlatData, scoring: Scoring, terms: tuple[int, float, float], random: RandomState
+) -> bool:
+    """Whether a challenger's probe finds something. `terms` are its draws, and what `is_promising` asks."""
+    if part.rows.length <= part.geometry.sample_size:
         return False
-    scoring = Scoring(usual.evaluate, usual.settings, reach / 4, 0.0, usual.reach, reach)
-    batch, reliability = plan.budget.batch, plan.budget.reliability
+    (draws, least, most), batch, reliability = terms, plan.budget.batch, plan.budget.reliability
     budget = Budget(
         min(draws, plan.budget.iterations), stepwise.PROBE_CONFIDENCE, True, False, batch, reliability, False
     )
     vector, found = short_search(
-        engine, geometry, part.rows, scoring, guided_by(plan.guided, part, False), budget, random
+        engine, part.geometry, part.rows, scoring, guided_by(plan.guided, part, False), budget, random
     )
     return found.value > -math.inf and is_promising(part, vector, least, most)
+
+
+@allocating
+def _hides_another(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
+    (part, _, reach, draws, least, most), usual = probe_inside(best, True, False, 0), plan.scoring
+    scoring = Scoring(usual.evaluate, usual.settings, reach / 4, 0.0, usual.reach, reach)
+    return _promises(engine, plan, part, scoring, (draws, least, most), random)
+
+
+@allocating
+def _leaves_another(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
+    (part, _, width, draws, least), usual, coarse = probe_outside(best, True, False), plan.scoring, np.empty(4)
+    put(coarse, 0, COARSE_SETTINGS)
+    scoring = Scoring(usual.evaluate, coarse, width, 0.0, usual.reach, best.data.frame.extent)
+    return _promises(engine, plan, part, scoring, (draws, least, math.inf), random)
 
 
 @allocating
 def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomState) -> bool:
     """Whether it beats chance, and no stage up to the rivals would find cause to look further."""
     data, hides = best.data, may_hide_others(best)
-    if has_few_rows(best) or may_be_rounded(best) or may_be_outnumbered(best) or may_be_lopsided(best):
+    if has_few_rows(best) or may_be_rounded(best) or may_miss_smoothly(best) or has_noisier_part(best):
         return False
     if not data.facts.paired and (hides or has_company(best) or may_touch_walls(best)):
-        return False
-    if (data.facts.paired and has_company_to_one_side(best)) or may_miss_smoothly(best) or has_noisier_part(best):
         return False
     if (
         len(dense_rows(data)[0])
@@ -121,6 +135,8 @@ def _is_settled(engine: Engine, plan: Plan, best: FlatCandidate, random: RandomS
         if len(near_a_flat(best, flat, random)[0]):
             return False
     if (hides and _hides_another(engine, plan, best, random)) or second_motion(best)[1]:
+        return False
+    if may_be_outnumbered(best) and _leaves_another(engine, plan, best, random):
         return False
     return not data.facts.keeps_lengths or is_common(data, significance_of(data, best.vector, scrambled(data, random)))
 
@@ -265,4 +281,5 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     field = even_field(data, vector)._replace(vector=slopes) if slopes[HIGHEST] else None
     known = (vector, distances[: problem.length]) if picked is None else None
     candidate = polish.as_candidate(data, vector, field, polished, (found.evaluation, found.width), known)
-    return Searched(data, found, candidate, random[2:] if settled and not has_remote_rows(candidate) else None)
+    settled = settled and not (has_remote_rows(candidate) or (may_be_lopsided(candidate) and hiding_step(candidate)))
+    return Searched(data, found, candidate, random[2:] if settled else None)

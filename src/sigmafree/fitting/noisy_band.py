@@ -5,24 +5,26 @@ a band of the space, lie about the model as white noise does, and end well short
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from sigmafree.core.rows import at_most
+from sigmafree.data.working_set import Data
 from sigmafree.fitting.comparison import CLUTTERED, clutter_around
-from sigmafree.fitting.doubts import WAVY, has_noisier_part, reach_of_company
+from sigmafree.fitting.doubts import WAVY, has_few_rows, has_noisier_part, reach_of_company
 from sigmafree.fitting.misfit import feet
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.evidence import log_densities, slopes_in
 from sigmafree.verdict.field import banded_field
 from sigmafree.verdict.lopsided import signed_residuals
-from sigmafree.verdict.noise import RISE, noise_of
+from sigmafree.verdict.noise import RISE, SURPRISE, noise_of
 
-ROWS, EDGES = 512, 64
+ROWS, EDGES, GLANCE = 512, 24, 48
 LEAST_SHARE = 0.15  # Of the rows, on either side. A shorter burst is more often a fault than a second instrument.
+MIN_RATIO = 2.0  # Of the two noises. One law with tails covers less.
 THICKEST = 0.1  # In radii of the data. Outliers that fill the space look like noise of about half a radius.
 
 
@@ -45,7 +47,7 @@ def _clearest_band(places: Matrix, logs: Vector) -> Vector | None:
     sums, shares = np.hstack((zeros, logs[order].cumsum(1)))[:, cuts], (cuts - cuts[:, None]) / n
     sums[along[:, cuts] == along[:, cuts + 1]] = math.nan  # No edge parts rows of one place.
     fair = np.abs(shares - 0.5) < 0.5 - LEAST_SHARE
-    gains = np.nan_to_num(np.square(sums[:, None] - sums[:, :, None]) * (fair / (n * shares * (1 - shares) + 1e-300)))
+    gains = np.fmax(np.square(sums[:, None] - sums[:, :, None]) * (fair / (n * shares * (1 - shares) + 1e-300)), 0)
     best, *ends = np.unravel_index(gains.argmax(), gains.shape)
     if not gains.max() > 4 * math.log(n) * logs.var():
         return None
@@ -64,32 +66,70 @@ def _is_white(candidate: Candidate, rows: Indices) -> bool:
     return bool(alike < max(WAVY, RISE * math.sqrt(1.5 / (len(rows) * data.geometry.dim))))
 
 
-def with_noisy_band(task: Task, leader: Candidate) -> Iterator[Candidate]:
-    data, geometry = leader.data, leader.data.geometry
-    if not has_noisier_part(leader):
-        return
+def _sigma(data: Data, squares: Vector, near: Vector) -> float:
+    """Of some rows among outliers, from the median of those that are `near`."""
+    dim, least = data.geometry.dim, data.frame.resolution
+    return max(noise_of(squares, dim, 0, math.sqrt(np.median(near) / dim), least).sigma, least)
+
+
+def _likeliest_edges(along: Vector, squares: Vector, outer: float, inner: float, dim: int) -> Vector:
+    """To the row, as one noisy row on the quiet side would cost the field more than all the others gain."""
+    order, floor = along.argsort(), -SURPRISE - dim * math.log(max(outer, inner))
+    outside, inside = (
+        np.fmax(-0.5 * squares[order] / each**2 - dim * math.log(each), floor) for each in (outer, inner)
+    )
+    along, sums = np.r_[-1e100, along[order], 1e100], np.r_[0.0, (inside - outside).cumsum()]
+    sums[[0, -1]] += np.array((-1, 1)) * math.log(len(sums))  # An open end is likelier than an edge at any one row.
+    gaps = np.flatnonzero(along[:-1] < along[1:])
+    stop = (sums[gaps] - np.minimum.accumulate(sums[gaps])).argmax()
+    ends = gaps[[sums[gaps[: stop + 1]].argmin(), stop]]
+    return (along[ends] + along[ends + 1]) / 2
+
+
+def _banded(task: Task, leader: Candidate, near: Indices) -> Candidate | None:
+    data = leader.data
     squares = data.squares(leader.vector) * data.rows.precisions[: data.length]
-    near = at_most(np.flatnonzero(leader.squares < reach_of_company(leader) ** 2), ROWS)
-    places, quiet = data.rows.values[slice(*data.facts.place), : data.length], np.median(squares[leader.inliers])
+    places, quiet = (
+        data.rows.values[slice(*data.facts.place), : data.length],
+        np.quantile(squares[leader.inliers], 0.25),
+    )
     if (band := _clearest_band(places[:, near], np.log(squares[near] + quiet + 1e-300))) is None:
-        return
+        return None
     along = band[:-2] @ places
     within = (along > band[-2]) & (along < band[-1])
-    sides = [
-        noise_of(
-            squares[side],
-            geometry.dim,
-            0,
-            math.sqrt(np.median(squares[near[side[near]]]) / geometry.dim),
-            data.frame.resolution,
-        )
-        for side in (~within, within)
-    ]
-    outer, inner = (max(noise.sigma, data.frame.resolution) for noise in sides)
-    if not max(outer, inner) < THICKEST * data.frame.extent:
-        return
-    scale = math.sqrt(inner * outer)
-    wide = polished(task, data, leader.vector, scale, field=banded_field(data, leader.vector, band, inner / outer))
+    if within[near].all() or not within[near].any():
+        return None
+    outer, inner = (_sigma(data, squares[side], squares[near[side[near]]]) for side in (~within, within))
+    if not MIN_RATIO * min(outer, inner) < max(outer, inner) < THICKEST * data.frame.extent:
+        return None
+    band[-2:] = _likeliest_edges(along, squares, outer, inner, data.geometry.dim)
+    field = banded_field(data, leader.vector, band, inner / outer)
+    return polished(task, data, leader.vector, math.sqrt(inner * outer), field=field)
+
+
+def _near(leader: Candidate) -> Indices:
+    return at_most(np.flatnonzero(leader.squares < reach_of_company(leader) ** 2), ROWS)
+
+
+def with_noisy_band(task: Task, leader: Candidate) -> Candidate | None:
+    """The same structure, with the rows of a noisier band."""
+    if not has_noisier_part(leader):
+        return None
+    near = _near(leader)
+    rough = at_most(near[~leader.inliers[near]], GLANCE)  # So few show that most near misses are no noise.
+    if not (_is_white(leader, rough) and (wide := _banded(task, leader, near))):
+        return None
     added = np.flatnonzero(wide.inliers & ~leader.inliers)
-    if len(added) > LEAST_SHARE / 2 * wide.size and clutter_around(wide) < CLUTTERED and _is_white(wide, added):
-        yield wide
+    gains = len(added) > LEAST_SHARE / 2 * wide.size
+    return wide if gains and clutter_around(wide) < CLUTTERED and _is_white(wide, added) else None
+
+
+def with_sharper_field(task: Task, leader: Candidate) -> Candidate:
+    """For a regression whose smooth field may only be the nearest to a step: under the likelier of the two."""
+    if not leader.field or len(leader.field.places.band) or leader.data.spec.response is None or has_few_rows(leader):
+        return leader
+    if (stepped := _banded(task, leader, _near(leader))) is None:
+        return leader
+    rows, edges = leader.members, 2 * math.log(leader.size)
+    gain = np.maximum(log_densities(stepped, rows) - log_densities(leader, rows), -edges).sum() - edges
+    return stepped if gain > SURPRISE * (slopes_in(stepped) - slopes_in(leader)) else leader

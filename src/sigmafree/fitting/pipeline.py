@@ -11,7 +11,7 @@ from sigmafree.fitting.one_camera import as_one_camera
 from sigmafree.fitting.options import DEFAULT_SAMPLER
 from sigmafree.fitting.planes import depth_of
 from sigmafree.fitting.rare import or_rare
-from sigmafree.fitting.replicates import by_sites
+from sigmafree.fitting.replicates import by_sites, site_labels
 from sigmafree.fitting.report import refuse, report
 from sigmafree.fitting.scales import across_scales
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, initial_vectors, search
@@ -40,8 +40,8 @@ def _beyond_clumps(task: Task, data: Data, leader: Finding | None) -> Finding | 
     """Rows that lie close together hold a structure of their own, or else are one observation."""
     if (found := across_scales(task, data, leader)) is None:
         return None
-    whole = leader if leader and found.candidate.data.length < data.length else found
-    return by_sites(task, whole) or found
+    one_of_many = found.candidate.data.length < data.length and len(site_labels(found.candidate))
+    return by_sites(task, leader if leader and one_of_many else found) or found
 
 
 def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:

@@ -44,7 +44,7 @@ def _means(labels: Indices, weights: Array, lines: Matrix) -> Matrix:
     return np.array(sums) / np.bincount(labels, weights)
 
 
-def _labels(best: Candidate) -> Indices:
+def site_labels(best: Candidate) -> Indices:
     """A regression's levels repeat exactly, and can lie at any distance from each other."""
     spec = best.data.spec
     if spec.response is not None and (len(labels := sites_of(best.data, best.inliers, EXACT)) or spec.nonlinear):
@@ -132,7 +132,7 @@ def _with_scatter(fitted: Candidate, data: Data, sites: Sites, held: Mask) -> Ca
 def by_sites(task: Task, leader: Finding) -> Finding | None:
     """A fit to one row for each site, unless the leader stands."""
     best = leader.candidate
-    if not (task.adapts and len(labels := _labels(best)) and (sites := _sites(best, labels))):
+    if not (task.adapts and len(labels := site_labels(best)) and (sites := _sites(best, labels))):
         return None
     replicated = np.bincount(labels) > 1
     if leader.exists and not (sites.differ or sites.lucky):

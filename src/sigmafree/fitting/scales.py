@@ -52,6 +52,18 @@ def _is_only_around(whole: Finding, rows: Indices, rival: Finding) -> bool:
     return bool(whole.sound and whole.significant and most and slab)
 
 
+def _without(task: Task, whole: Finding, clump: Indices, rest: Indices, noise: float) -> Finding:
+    """Refitted without a clump, which would bend it and mislead the later stages. Replicates with `noise` of their own,
+    in the caller's units, stay."""
+    best, data = whole.candidate, whole.candidate.data
+    scatter = np.sqrt(np.fmin(best.squares[clump], 1e100)).std() * data.frame.unit
+    if best.inliers[clump].mean() > 0.5 and 5 * scatter > noise:
+        return whole
+    scale = max(best.noise.scale, noise / data.frame.unit)
+    found = assess(task, polished(task, data.subset(rest), best.vector, scale))
+    return found if found.sound else whole
+
+
 def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | None:
     """The largest of the structures in the whole, in its dense part and in the rest."""
     if not task.searches:
@@ -70,6 +82,7 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         None if data.spec.nonlinear else _structure_in(task, zoomed.subset(dense)),
         _structure_in(task, centred_on(task, data, rest).subset(rest)),
     )
+    noise = outer.candidate.noise.sigma * outer.candidate.data.frame.unit if outer and clumped and not inner else None
     if whole and outer and _is_only_around(whole, rest, outer):
         outer = None
     size = 0
@@ -82,4 +95,6 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         own = inner.candidate
         inner = assess(task, polished(task, zoomed, own.vector, own.noise.scale, field=own.field))
     best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)
-    return best if best is not None and NEARLY_ALL * best.candidate.size > size else whole
+    if best is not None and NEARLY_ALL * best.candidate.size > size:
+        return best
+    return whole if whole is None or noise is None else _without(task, whole, dense, rest, noise)

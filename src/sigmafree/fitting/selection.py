@@ -12,7 +12,6 @@ from sigmafree.fitting.challengers import inside, outside, proportional, widened
 from sigmafree.fitting.comparison import CLUTTERED, Finding, assess, choose, clutter_around, may_be_filled_in, surrounds
 from sigmafree.fitting.doubts import (
     has_company,
-    has_company_to_one_side,
     has_few_rows,
     may_be_lopsided,
     may_be_outnumbered,
@@ -20,7 +19,7 @@ from sigmafree.fitting.doubts import (
 )
 from sigmafree.fitting.features import contested
 from sigmafree.fitting.misfit import whole_of
-from sigmafree.fitting.noisy_band import with_noisy_band
+from sigmafree.fitting.noisy_band import with_noisy_band, with_sharper_field
 from sigmafree.fitting.optima import WEAK, converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.runs import clear_of_noisy_run
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
@@ -43,9 +42,6 @@ def _wider(task: Task, leader: Finding, few: bool) -> Iterable[Candidate]:
         return chain(proportional(task, best, True), widened(task, best))
     afresh = bool(spec.linear or spec.nonlinear) and holds_only_small_values(best)
     uneven = proportional(task, best, afresh) if afresh or best.noise.tails or best.field else ()
-    if spec.second is not None and has_company_to_one_side(best):
-        parts = (wide for wide in islice(widened(task, best), 1) if wide.field and clutter_around(wide) < CLUTTERED / 2)
-        return chain(uneven, parts)
     if spec.second is not None or not has_company(best):
         return uneven
     # Rows beside a sound structure join it only if together they have an edge.
@@ -64,6 +60,11 @@ def _may_be_outnumbered(leader: Finding, several: bool) -> bool:
     return not leader.sound or (may_be_outnumbered(leader.candidate) and (not several or is_layer(leader.candidate)))
 
 
+def _as_misfit(task: Task, candidate: Candidate) -> Finding | None:
+    smooth = (whole := whole_of(task, candidate)) and assess(task, whole)
+    return smooth if smooth and smooth.sound else None
+
+
 def _among_the_measured(task: Task, tight: Candidate) -> Finding | None:
     """A larger regression without its rows. With them, the noise would seem to vanish towards a filled-in stretch."""
     data, left = tight.data, np.flatnonzero(~tight.inliers)
@@ -74,8 +75,8 @@ def _among_the_measured(task: Task, tight: Candidate) -> Finding | None:
     found = candidate and _challenged(task, candidate, False)
     if not (found and found.significant and found.sound and found.candidate.size > tight.size):
         return None
-    if whole := whole_of(task, polished(task, data, found.candidate.vector, found.candidate.noise.scale)):
-        return assess(task, whole)
+    if smooth := _as_misfit(task, polished(task, data, found.candidate.vector, found.candidate.noise.scale)):
+        return smooth
     # But where the noise falls with the value, the lowest stretch is tight by nature.
     return None if found.candidate.field and not is_exact(tight) and holds_only_small_values(tight) else found
 
@@ -96,8 +97,8 @@ def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
             size = leader.candidate.size if few else candidate.data.length
             for wide in _wider(task, leader, few):
                 leader = choose(leader, assess(task, wide))
-        for wide in with_noisy_band(task, leader.candidate) if leader.exists else ():
-            leader = choose(leader, assess(task, wide))
+        if leader.exists and (banded := with_noisy_band(task, leader.candidate)):
+            leader = choose(leader, assess(task, banded))
         if few and leader.exists and (cleaner := without_blunder(task, leader.candidate)):
             leader = choose(leader, assess(task, cleaner))
         if (leader.exists or candidate.data.spec.linear) and (few or _may_hide_others(leader, several)):
@@ -111,8 +112,8 @@ def _challenged(task: Task, candidate: Candidate, several: bool) -> Finding:
             leader = choose(assess(task, polished(task, best.data, best.vector, step, step=step)), leader)
         elif leader.sound and (first := unbent(task, leader.candidate)) and (straight := assess(task, first)).sound:
             leader = straight
-        if (whole := whole_of(task, leader.candidate)) and (smooth := assess(task, whole)).sound:
-            leader = smooth
+        leader = _as_misfit(task, leader.candidate) or leader
+        leader = leader._replace(candidate=with_sharper_field(task, leader.candidate))
     leader = among_walls(task, leader)
     if leader.flat and candidate.data.spec.spatially_local and task.searches:
         leader = beside_flats(task, leader)

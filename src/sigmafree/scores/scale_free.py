@@ -19,6 +19,7 @@ from sigmafree.scores.width import settle_width
 # rounding of each residual keeps a layer of exact ones from winning.
 PRIOR_SCALE, ROUNDING = 1 / 20, 1 / 200
 DEFAULT_SETTINGS = 1.0, 0.0, PRIOR_SCALE**2, ROUNDING**2
+COARSE_SETTINGS = 1.0, 0.0, 0.0, PRIOR_SCALE**2
 
 
 @stage
@@ -40,7 +41,7 @@ def _settled(
 
 def fixed_scoring(width: float, extent: float, dim: int, coarse: bool = False) -> Scoring:
     """The default score at one half-width. If `coarse`, it is blind to residuals under the prior's scale."""
-    settings = np.array((1.0, 0.0, 0.0, PRIOR_SCALE**2) if coarse else DEFAULT_SETTINGS)
+    settings = np.array(COARSE_SETTINGS if coarse else DEFAULT_SETTINGS)
     return Scoring(address_of(sweep, evaluate), settings, width, 0.0, REACH * math.sqrt(dim), extent)
 
 

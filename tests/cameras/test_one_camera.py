@@ -1,0 +1,74 @@
+"""A fundamental matrix against the pose of one usual camera."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import sigmafree as sf
+from sigmafree.fitting import one_camera, pipeline
+
+SIZE = np.array([1200.0, 900.0])
+K = np.array([[1000, 0, 600], [0, 1000, 450], [0, 0, 1.0]])
+
+
+def seen(camera, points):
+    return sf.Camera(camera).project(points)
+
+
+def facade(rng, K1=K, K2=K, wrong=0):
+    """A wall, a hedge before it, and `wrong` matches on the wall that have slid along other epipolar lines.
+
+    Returns the matches, and the true ones without noise.
+    """
+    R, t = Rotation.from_rotvec(rng.normal([0, 0.15, 0], 0.03)).as_matrix(), rng.normal([-1, 0, 0.2], 0.1)
+    pixels = rng.uniform(0, SIZE, (340 + wrong, 2))
+    pixels[:40, 1] = rng.uniform(800, 900, 40)
+    rays = sf.Camera(K1).rays(pixels)
+    points = rays * 6 / (rays @ (0.2, 0, 1))[:, None]
+    points[:40] *= rng.uniform(0.7, 0.75, (40, 1))
+    x1, x2 = seen(K1, points), seen(K2, points @ R.T + t)
+    true = x1[:340], x2[:340].copy()
+    towards = np.array([rng.uniform(300, 900), -2500]) - x2[340:]
+    x2[340:] += towards * rng.choice([-0.02, 0.02], (wrong, 1))
+    x2 = np.r_[rng.normal(x2, 0.3), rng.uniform(0, SIZE, (60, 2))]
+    return (np.r_[rng.normal(x1, 0.3), rng.uniform(0, SIZE, (60, 2))], x2), true
+
+
+def error_of(fit, true):
+    return np.sqrt(np.mean(fit.model.residuals(*true) ** 2))
+
+
+def test_the_imbalance_is_that_of_the_singular_values(rng):
+    guess = one_camera.Guess(rng.normal(0, 0.3, 4), 2.0)
+    for _ in range(20):
+        U, (a, b, _), Vt = np.linalg.svd(rng.normal(size=(3, 3)))
+        F = U * (a, b, 0) @ Vt
+        cameras = (guess.matrices(-0.5 * np.log(z)) for z in one_camera.SQUARED_ZOOMS)
+        a, b, _ = np.linalg.svd([second.T @ F @ first for first, second in cameras], compute_uv=False).T
+        assert one_camera.imbalance(guess, F.ravel()) == pytest.approx(((a * a - b * b) / (a * a + b * b)).min())
+
+
+def test_slid_windows_do_not_choose_the_epipole(rng, monkeypatch):
+    cases = [facade(rng, wrong=100) for _ in range(20)]
+
+    def right():
+        return sum(error_of(sf.fit_fundamental(*matches), true) < 0.3 for matches, true in cases)
+
+    assert right() >= 18
+    monkeypatch.setattr(pipeline, "as_one_camera", lambda _task, best: best)
+    assert right() < 12
+
+
+def test_cropped_and_zoomed_views_keep_their_own_matrix(rng):
+    for _ in range(40):
+        K1, K2 = (K * (zoom, zoom, 1) for zoom in np.exp(rng.normal(0, 0.4, 2)))
+        K1[:2, 2], K2[:2, 2] = rng.normal(SIZE / 2, 250, (2, 2))
+        matches, true = facade(rng, K1, K2)
+        assert error_of(sf.fit_fundamental(*matches), true) < 0.3
+
+
+def test_a_clump_is_no_evidence_for_the_challenger(rng):
+    for _ in range(20):
+        (x1, x2), true = facade(rng)
+        clump = rng.normal(rng.uniform(0, SIZE, (2, 1, 2)), 0.01, (2, 200, 2))
+        assert error_of(sf.fit_fundamental(np.r_[x1, clump[0]], np.r_[x2, clump[1]]), true) < 0.5
