@@ -57,10 +57,10 @@ def _without(task: Task, whole: Finding, clump: Indices, rest: Indices, noise: f
     in the caller's units, stay."""
     best, data = whole.candidate, whole.candidate.data
     scatter = np.sqrt(np.fmin(best.squares[clump], 1e100)).std() * data.frame.unit
-    if best.inliers[clump].mean() > 0.5 and 5 * scatter > noise:
+    if (held := best.inliers[clump].mean() > 0.5) and 5 * scatter > noise:
         return whole
-    scale = max(best.noise.scale, noise / data.frame.unit)
-    found = assess(task, polished(task, data.subset(rest), best.vector, scale))
+    scale, field = (noise / data.frame.unit, None) if held else (best.noise.scale, best.field)
+    found = assess(task, polished(task, data.subset(rest), best.vector, scale, field=field))
     return found if found.sound else whole
 
 
