@@ -175,13 +175,13 @@ def best_of_ties(task: Task, depth: Depth) -> tuple[Candidate, Vector | None]:
         twin, log_prior = depth.twin
         rivals = [rival for rival in rivals if _apart.run(rival[0], twin, angular) > DIFFERENT]
         rivals.append((twin, PRIOR_WEIGHT * log_prior))
-    leads = [(0.0, True, candidate.vector)]
+    leads, core = [(0.0, True, candidate.vector)], candidate.core
     for start, prior in rivals:
         vector = refined(data.geometry, data.rows._replace(precisions=candidate.rows.precisions), start, loss, 10)
         apart = all(_apart.run(vector, other, angular) > DIFFERENT for *_, other in leads)
         if apart and allows(data, vector) and not _is_settled(candidate, vector):
             squares = data.squares(vector) * candidate.rows.precisions[: data.length]
-            same_rows = np.mean(squares[candidate.core] < loss.cut**2) >= SAME_ROWS
+            same_rows = np.count_nonzero(squares[core] < loss.cut**2) >= SAME_ROWS * max(len(core), 1)
             own, theirs = prior_cost(data.geometry, np.array((candidate.vector, vector)))
             prior += PRIOR_WEIGHT * (theirs - own) / 2
             leads.append((lead_over(candidate, squares) + prior, bool(same_rows), vector))
