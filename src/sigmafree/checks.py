@@ -19,7 +19,7 @@ def as_real(values: Any, name: str) -> Array:
             values = np.ma.filled(values.astype(float), np.nan)
         if hasattr(values, "detach"):  # A tensor. NumPy has none of its floats that are narrower than float32.
             narrow = values.is_floating_point() and values.element_size() < 4
-            values = values.detach().float() if narrow else values.detach()
+            values = (values.detach().float() if narrow else values.detach()).cpu()
         array = np.asarray(values)
         if array.dtype == object:
             array = values.to_numpy(float, na_value=np.nan) if hasattr(values, "to_numpy") else array.astype(float)

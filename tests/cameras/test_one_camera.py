@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scenes import scene
 from scipy.spatial.transform import Rotation
 
 import sigmafree as sf
@@ -72,3 +73,14 @@ def test_a_clump_is_no_evidence_for_the_challenger(rng):
         (x1, x2), true = facade(rng)
         clump = rng.normal(rng.uniform(0, SIZE, (2, 1, 2)), 0.01, (2, 200, 2))
         assert error_of(sf.fit_fundamental(np.r_[x1, clump[0]], np.r_[x2, clump[1]]), true) < 0.5
+
+
+def test_few_matches_are_not_traded_for_a_lucky_outlier(rng, monkeypatch):
+    cases = [scene("fundamental", rng, 25, 25, 5e-4) for _ in range(150)]
+
+    def wrong():
+        return sum(bool(fit := case.fit()) and fit.inliers[case.labels].mean() < 0.8 for case in cases)
+
+    challenged = wrong()
+    monkeypatch.setattr(pipeline, "as_one_camera", lambda _task, best: best)
+    assert challenged <= wrong()

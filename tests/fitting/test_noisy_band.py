@@ -71,3 +71,13 @@ def test_a_curve_does_not_bend_to_a_clump(rng):
         fit = sf.fit(sf.Curve, x, y, **case.keywords)
         assert fit.inliers[:200].mean() > 0.95
         assert not fit.inliers[200:].any()
+
+
+def test_the_low_end_of_a_dilution_series_is_no_clump(rng):
+    x = np.geomspace(0.01, 1000, 60)
+    truth = 10 * x**1.2 / (50**1.2 + x**1.2)
+    for _ in range(10):
+        fit = sf.fit_curve(
+            lambda x, a, b, c: a * x**c / (b**c + x**c), x, rng.normal(truth, 0.03 * truth), [12, 60, 1.4]
+        )
+        assert fit.model.predict(x[:1])[0] == pytest.approx(truth[0], rel=0.04)

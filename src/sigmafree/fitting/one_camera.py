@@ -14,7 +14,7 @@ from sigmafree.data.working_set import Data
 from sigmafree.engine.driver import run_search
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import allows
-from sigmafree.fitting.doubts import NEARLY_ALL
+from sigmafree.fitting.doubts import FEW, NEARLY_ALL
 from sigmafree.fitting.planes import PLANE_DRAWS, nearest_plane
 from sigmafree.fitting.search import PROBE_CONFIDENCE, PROBE_DRAWS, budget_of, polished, scoring_for
 from sigmafree.fitting.task import Task
@@ -30,8 +30,8 @@ from sigmafree.verdict.parallax import has_parallax
 UNEQUAL = 0.005  # Less of an imbalance is only a principal point off the middle. Set by AUC on real pairs.
 BUDGET_SHARE = 8  # The search draws at least so many times as often as this challenger.
 SQUARED_ZOOMS = np.exp(np.linspace(-3.0, 3.0, 101))  # The guess may be 4.5 times off either way.
-# Chi-squares: what a parameter must earn (Akaike 1974), and about what one row does.
-AKAIKE, TIE = 2.0, 10.0
+# Chi-squares: what a parameter must earn (Akaike 1974), and half of what a lost row costs.
+AKAIKE, TIE = 2.0, 5.0
 FITS, MISSES = 2.0, 4.0  # Sigmas.
 OWN_SHARE = 0.03  # Of the rows that it loses. Set by AUC on real pairs, and by false swaps with odd cameras.
 NEXT, LAST = np.array([[[1], [2], [0]], [[2], [0], [1]]])
@@ -94,7 +94,10 @@ def _is_second_reading(task: Task, rival: Candidate, best: Candidate) -> bool:
     the best's rows says nothing against the cameras: they may be as odd as they seem."""
     data, scale = best.data, best.rows.precisions[: best.data.length] / best.noise.sigma**2
     ours, theirs = data.squares(rival.vector) * scale, best.squares / best.noise.sigma**2
-    gained, lost = (best.mass_of((a < FITS**2) & ~(b < MISSES**2)) for a, b in ((ours, theirs), (theirs, ours)))
+    own, left = ((a < FITS**2) & ~(b < MISSES**2) for a, b in ((ours, theirs), (theirs, ours)))
+    if rival.size < FEW or np.count_nonzero(own) < 3:  # Any two rows give an epipole, and few rows bend to a third.
+        return False
+    gained, lost = best.mass_of(own), best.mass_of(left)
     if not (OWN_SHARE * lost + 0.5 * best.support / best.size < gained and 2 * lost < best.support):
         return False
     plane = nearest_plane(task, rival)

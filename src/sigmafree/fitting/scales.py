@@ -52,15 +52,18 @@ def _is_only_around(whole: Finding, rows: Indices, rival: Finding) -> bool:
     return bool(whole.sound and whole.significant and most and slab)
 
 
-def _without(task: Task, whole: Finding, clump: Indices, rest: Indices, noise: float) -> Finding:
-    """Refitted without a clump, which would bend it and mislead the later stages. Replicates with `noise` of their own,
-    in the caller's units, stay."""
+def _without(task: Task, whole: Finding, clump: Indices, rest: Indices, outer: Finding) -> Finding:
+    """Refitted without a clump, which would bend it and mislead the later stages. Replicates with noise of their own
+    stay, and so does any part of a regression: where its values are small, its noise may be too."""
     best, data = whole.candidate, whole.candidate.data
-    scatter = np.sqrt(np.fmin(best.squares[clump], 1e100)).std() * data.frame.unit
-    if (held := best.inliers[clump].mean() > 0.5) and 5 * scatter > noise:
+    noise = outer.candidate.noise.sigma * outer.candidate.data.frame.unit / data.frame.unit
+    held, scatter = best.inliers[clump].mean() > 0.5, np.sqrt(np.fmin(best.squares[clump], 1e100)).std()
+    if held and (data.spec.response is not None or 5 * scatter > noise):
         return whole
-    scale, field = (noise / data.frame.unit, None) if held else (best.noise.scale, best.field)
+    scale, field = (noise, None) if held else (best.noise.scale, best.field)
     found = assess(task, polished(task, data.subset(rest), best.vector, scale, field=field))
+    if NEARLY_ALL * outer.candidate.size > found.candidate.size:  # It has lost a noisier part with its field.
+        return outer
     return found if found.sound else whole
 
 
@@ -82,7 +85,7 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         None if data.spec.nonlinear else _structure_in(task, zoomed.subset(dense)),
         _structure_in(task, centred_on(task, data, rest).subset(rest)),
     )
-    noise = outer.candidate.noise.sigma * outer.candidate.data.frame.unit if outer and clumped and not inner else None
+    beside_clump = outer if clumped and not inner else None
     if whole and outer and _is_only_around(whole, rest, outer):
         outer = None
     size = 0
@@ -97,4 +100,4 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
     best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)
     if best is not None and NEARLY_ALL * best.candidate.size > size:
         return best
-    return whole if whole is None or noise is None else _without(task, whole, dense, rest, noise)
+    return _without(task, whole, dense, rest, beside_clump) if whole and beside_clump else whole
