@@ -23,7 +23,7 @@ def as_real(values: Any, name: str) -> Array:
         array = np.asarray(values)
         if array.dtype == object:
             array = values.to_numpy(float, na_value=np.nan) if hasattr(values, "to_numpy") else array.astype(float)
-    except (TypeError, ValueError, OverflowError) as cause:
+    except (TypeError, ValueError, OverflowError, NotImplementedError) as cause:
         raise ValueError(f"{name} must be an array of real numbers: {cause}") from cause
     if array.dtype.kind not in "fiub":
         cure = '; give times as numbers, such as (t - t[0]) / np.timedelta64(1, "D")' * (array.dtype.kind in "MmU")

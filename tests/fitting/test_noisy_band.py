@@ -9,22 +9,25 @@ import sigmafree as sf
 NAMES = ["line", "line_3d", "plane", "circle", "cylinder", "rigid", "homography", "absolute_pose", "polynomial"]
 
 
-def with_a_step(name, rng, ratio, outliers):
+def with_a_step(name, rng, ratio, outliers, across=False):
     """The scene, and which of its rows are the noisier."""
     case = scene(name, rng, 300, outliers, 0.0)
-    place = case.arrays[1 if name == "absolute_pose" else 0]
+    place = case.arrays[0]
     along = place[:, place[case.labels].std(0).argmax()]
     noisy = along > np.quantile(along[case.labels], rng.uniform(0.3, 0.7))
+    if across:
+        noisy = np.digitize(along, np.quantile(along[case.labels], (0.3, 0.7))) == 1
     measured = case.arrays[0 if name == "absolute_pose" else -1]
     measured += (rng.normal(size=measured.shape).T * np.where(noisy, 3e-3, 3e-3 / ratio)).T
     return case, noisy
 
 
+@pytest.mark.parametrize("across", [False, True], ids=["to one side", "across the middle"])
 @pytest.mark.parametrize("name", NAMES)
-def test_a_step_of_any_height_keeps_the_noisier_rows(rng, name):
+def test_a_step_of_any_height_keeps_the_noisier_rows(rng, name, across):
     kept = []
     for ratio in np.geomspace(2, 25, 12):
-        case, noisy = with_a_step(name, rng, ratio, 60)
+        case, noisy = with_a_step(name, rng, ratio, 60, across)
         fit = case.fit()
         kept.append(fit.inliers[case.labels & noisy].mean())
         assert fit.inliers[case.labels & ~noisy].mean() > 0.9

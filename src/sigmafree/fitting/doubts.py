@@ -9,7 +9,7 @@ from sigmafree.data.sites import PROBES, gaps_from
 from sigmafree.data.working_set import squares_in
 from sigmafree.engine.polish import CROWDED
 from sigmafree.jit.arrays import Mask, Matrix, Vector
-from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.scores.scale_free import ROUNDING
 from sigmafree.verdict.candidate import AnyCandidate, Candidate
 
@@ -48,16 +48,24 @@ def has_company(best: AnyCandidate) -> bool:
     return best.noise.odds > CROWDED / 5
 
 
+@helper
+def _middle_and_spread(line: Vector, squares: Vector, low: float, high: float) -> tuple[float, float]:
+    count = first = second = 0.0
+    for i in range(len(squares)):
+        value = line[i] if low <= squares[i] < high else 0.0
+        count, first, second = count + (low <= squares[i] < high), first + value, second + value * value
+    return first / count, math.sqrt(abs(second / count - (first / count) ** 2))
+
+
 @stage
 def _apart(places: Matrix, squares: Vector, cut: float, reach: float) -> float:
-    """How far the middle of the rows from the cut to `reach` is from that of the rows within the cut."""
-    within, near, apart = _within(squares, cut), _within(squares, reach), 0.0
+    """How differently the rows from the cut to `reach` lie from those within it: by their middles, or, as a band across
+    the middle does, by their spreads."""
+    apart = 0.0
     for line in places:
-        inner = outer = 0.0
-        for i in range(len(squares)):
-            inner += line[i] if squares[i] < cut * cut else 0.0
-            outer += line[i] if squares[i] < reach * reach else 0.0
-        apart += (inner / within - (outer - inner) / (near - within)) ** 2
+        inner, broad = _middle_and_spread(line, squares, 0.0, cut * cut)
+        outer, narrow = _middle_and_spread(line, squares, cut * cut, reach * reach)
+        apart += (inner - outer) ** 2 + (2 * (broad - narrow)) ** 2
     return math.sqrt(apart)
 
 
@@ -75,9 +83,11 @@ def has_noisier_part(best: AnyCandidate) -> bool:
     around, clutter = near - best.size, (_within(best.squares, 2 * reach) - near) / (2**data.geometry.dim - 1)
     if best.size <= 2 * data.geometry.dof or 6 * (around - clutter / 2) <= best.size:
         return False
-    # Matches always have near misses, and clutter goes on. But both lie all over, and a noisier part to one side.
+    # Matches always have near misses, and clutter goes on. But both lie all over, and a noisier part does not.
     apart = _apart(data.rows.values[first:stop], best.squares, best.noise.cut, reach) / data.frame.radius[first]
-    return apart > ASIDE if data.facts.paired else 4 * clutter < around or apart * around > ASIDE * (around - clutter)
+    if data.facts.paired:  # The fewer they are, the likelier they are one object.
+        return apart * around > ASIDE * max(around, best.size / 2)
+    return 4 * clutter < around or apart * around > ASIDE * (around - clutter)
 
 
 @shared_stage

@@ -29,13 +29,15 @@ THICKEST = 0.1  # In radii of the data. Outliers that fill the space look like n
 
 
 def _directions(places: Matrix, logs: Vector) -> Matrix:
-    """Along which the logs rise, along which the rows spread, and the three axes that say most of the logs."""
+    """Along which the logs rise, and along which they curve most (Li 1992); and the axes that say most of them."""
     places = places - places.mean(1, keepdims=True)
-    spread, rise = places @ places.T, places @ logs
-    strengths, axes = np.linalg.eigh(spread)
-    # The ridge keeps it from turning across a shape, where the places are the residuals.
-    steepest = axes @ (rise @ axes / (strengths + 0.02 * strengths[-1] + 1e-300))
-    return np.vstack((steepest, axes[:, -1], np.eye(len(rise))[np.argsort(-np.abs(rise))[:3]]))
+    strengths, axes = np.linalg.eigh(places @ places.T)
+    # The ridge keeps them from turning across a shape, where the places are the residuals.
+    whitening = (axes / np.sqrt(strengths + 0.02 * strengths[-1] + 1e-300)).T
+    white = whitening @ places
+    bends, turns = np.linalg.eigh(white * logs @ white.T)
+    named = np.eye(len(places))[[np.abs(terms @ logs).argmax() for terms in (places, np.square(places))]]
+    return np.vstack((white @ logs @ whitening, turns[:, np.abs(bends).argmax()] @ whitening, named))
 
 
 def _clearest_band(places: Matrix, logs: Vector) -> Vector | None:
