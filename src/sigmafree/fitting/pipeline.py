@@ -25,7 +25,8 @@ from sigmafree.verdict.candidate import Candidate
 # Many rows first get a subsample pass: a short search on a few of them.
 SUBSAMPLE_ROWS = 1024
 # It suffices if this share are inliers, with no more than this noise, in radii of the data. A subsample is too sparse
-# to show thin surfaces within a thicker one. Both were set on real matches and scans.
+# to show thin surfaces within a thicker one. Both were set on real matches and scans. Matches between images have no
+# such layers, and a third of the share will do.
 PLAIN_SHARE, PLAIN_NOISE = 0.15, 0.02
 
 
@@ -89,7 +90,7 @@ def subsample_pass(task: Task, several: bool = False) -> Subsample | None:
     candidate = (candidate or candidate_of(task, data, found)) if found.stopped_by == "confidence" else None
     if (
         candidate is None
-        or candidate.size < PLAIN_SHARE * data.length
+        or candidate.size * (1 if spec.coherent is None else 3) < PLAIN_SHARE * data.length
         or candidate.noise.sigma > PLAIN_NOISE * data.frame.extent
     ):
         return Subsample(data, found)
