@@ -91,10 +91,8 @@ def _likeliest_edges(along: Vector, squares: Vector, outer: float, inner: float,
 def _banded(task: Task, leader: Candidate, near: Indices) -> Candidate | None:
     data = leader.data
     squares = data.squares(leader.vector) * data.rows.precisions[: data.length]
-    places, quiet = (
-        data.rows.values[slice(*data.facts.place), : data.length],
-        np.quantile(squares[leader.inliers], 0.25),
-    )
+    places = data.rows.values[slice(*data.facts.place), : data.length]
+    quiet = np.quantile(squares[leader.inliers], 0.25)  # Or the logs of a few lucky rows would outweigh the rest.
     if (band := _clearest_band(places[:, near], np.log(squares[near] + quiet + 1e-300))) is None:
         return None
     along = band[:-2] @ places
