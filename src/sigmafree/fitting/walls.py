@@ -4,9 +4,9 @@ import numpy as np
 
 from sigmafree.core.spec import MIN_WIDTH
 from sigmafree.data.working_set import Data
-from sigmafree.fitting.challengers import PROBE_ROWS, found_in, inside
+from sigmafree.fitting.challengers import PROBE_ROWS, TIGHTER, found_in, inside
 from sigmafree.fitting.comparison import Finding, assess
-from sigmafree.fitting.doubts import may_touch_walls
+from sigmafree.fitting.doubts import NEARLY_ALL, may_touch_walls
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Mask
@@ -31,9 +31,13 @@ def _next_wall(task: Task, shape: Candidate, data: Data, left: Indices) -> Mask 
         return None
     wall, others = polished(task, data, *found), left[~shape.inliers[left]]
     wider = significance_among(data, wall.vector, np.empty((0, 0)), others, data.geometry.dof).log_nfa <= LOG_NFA_CUT
-    gain = (shape.data.squares(shape.vector) - data.squares(wall.vector))[wall.inliers & shape.inliers].sum()
-    # If it reaches beyond the shape, it need only fit their common rows as well.
-    return wall.inliers if gain > (-1 if wider else 1) * NO_CURVATURE * wall.noise.sigma**2 else None
+    common = wall.inliers & shape.inliers
+    gain = (shape.data.squares(shape.vector) - data.squares(wall.vector))[common].sum()
+    # If it reaches beyond the shape, or is thin and nearly all of it, it need only fit their common rows as well.
+    spare = shape.size - (shape.data.geometry.dof - data.geometry.dof)  # The shape can bend to so many other rows.
+    thin = wall.noise.sigma < TIGHTER * shape.noise.sigma
+    large = wider or (thin and np.count_nonzero(common) >= NEARLY_ALL * spare)
+    return wall.inliers if gain > (-1 if large else 1) * NO_CURVATURE * wall.noise.sigma**2 else None
 
 
 def among_walls(task: Task, found: Finding) -> Finding:
@@ -66,4 +70,6 @@ def beside_flats(task: Task, leader: Finding) -> Finding:
         found = assess(task, best)
         if found.sound:  # It may be a slab around the other walls.
             found = among_walls(task, inside(task, found))
-    return found if found.sound else leader
+    # The last few rows lie on walls too sparse to find, and a shape can touch two of them with each parameter.
+    best = found.candidate
+    return found if found.sound and best.size * best.data.geometry.dim > 2 * best.data.geometry.dof else leader
