@@ -84,3 +84,10 @@ def test_the_low_end_of_a_dilution_series_is_no_clump(rng):
             lambda x, a, b, c: a * x**c / (b**c + x**c), x, rng.normal(truth, 0.03 * truth), [12, 60, 1.4]
         )
         assert fit.model.predict(x[:1])[0] == pytest.approx(truth[0], rel=0.04)
+
+
+def test_a_clump_apart_does_not_hand_a_line_to_the_slab_around_it(rng):
+    for _ in range(100):
+        points = np.c_[rng.uniform(size=400), rng.normal(0, np.repeat((1e-3, 0.015), (250, 150)))]
+        clump = rng.normal((rng.uniform(), 0.5), 1e-4, (250, 2))
+        assert sf.fit_line(np.r_[points, clump]).sigma < 2e-3

@@ -62,7 +62,7 @@ def _without(task: Task, whole: Finding, clump: Indices, rest: Indices, outer: F
         return whole
     scale, field = (noise, None) if held else (best.noise.scale, best.field)
     found = assess(task, polished(task, data.subset(rest), best.vector, scale, field=field))
-    if NEARLY_ALL * outer.candidate.size > found.candidate.size:  # It has lost a noisier part with its field.
+    if held and NEARLY_ALL * outer.candidate.size > found.candidate.size:  # It has lost a noisier part with its field.
         return outer
     return found if found.sound else whole
 
