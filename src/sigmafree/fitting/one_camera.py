@@ -92,8 +92,7 @@ def _as_fundamental(guess: Guess, pose: Vector) -> Vector:
 def _is_second_reading(task: Task, rival: Candidate, best: Candidate) -> bool:
     """Whether it shares most rows with the best, and has depth and rows of its own. A model that only lacks some of
     the best's rows says nothing against the cameras: they may be as odd as they seem."""
-    data, scale = best.data, best.rows.precisions[: best.data.length] / best.noise.sigma**2
-    ours, theirs = data.squares(rival.vector) * scale, best.squares / best.noise.sigma**2
+    ours, theirs = (each.squares / best.noise.sigma**2 for each in (best.moved_to(rival.vector), best))
     own, left = ((a < FITS**2) & ~(b < MISSES**2) for a, b in ((ours, theirs), (theirs, ours)))
     if rival.size < FEW or np.count_nonzero(own) < 3:  # Any two rows give an epipole, and few rows bend to a third.
         return False
