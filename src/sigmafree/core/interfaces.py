@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sigmafree.jit.arrays import IndexMatrix, Indices, Matrix, RandomState, Tensor, Vector
+from sigmafree.jit.arrays import IndexMatrix, Indices, Mask, Matrix, RandomState, Tensor, Vector
 from sigmafree.jit.compile import helper, shared
 from sigmafree.jit.pointers import slot
 
@@ -110,6 +110,12 @@ def admits(model: Vector, limits: Vector) -> bool:
 @slot
 def refit(model: Vector, constants: Vector, rows: Matrix, weights: Vector, moved: Vector) -> bool:
     """A weighted least-squares fit, for models that bring their own."""
+    raise NotImplementedError
+
+
+@slot
+def foreground(model: Vector, rows: Matrix, inliers: Mask) -> Indices:
+    """The rows that fix what the others leave loose."""
     raise NotImplementedError
 
 

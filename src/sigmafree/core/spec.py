@@ -9,13 +9,15 @@ import numpy as np
 
 from sigmafree.core import interfaces
 from sigmafree.core.interfaces import BLOCK, Geometry
-from sigmafree.jit.arrays import Array, IndexMatrix, Indices, Mask, Matrix, Vector
-from sigmafree.jit.compile import Kernel
+from sigmafree.jit.arrays import Array, IndexMatrix, Indices, Matrix, Vector
+from sigmafree.jit.compile import Kernel, shared_stage
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.jit.pointers import address_of
 
 NO_VALUES, NO_ROWS = np.empty(0), np.empty(0, np.int64)
 SLACK = 0  # Where an oriented model's constants hold how far a row may lie on the wrong side.
+CONSTANTS_FIELD = Geometry._fields.index("constants")
+AFTER_CONSTANTS = CONSTANTS_FIELD + 1
 # The least half-width of the default score, in radii of the data: about 1/100 of an image's diagonal.
 MIN_WIDTH = 1 / 30
 # For a model that need not beat chance, the noise may be most of the spread, or nothing.
@@ -93,8 +95,7 @@ class Submodel(NamedTuple):
     reason: str
     decode: Callable[[Array, Frame], Any]
     with_epipole: Callable[[Array, Vector], list[Vector]]  # From the homography and a fundamental matrix's vector.
-    # If the cameras are calibrated, only a rotation is degenerate, and a plane has two poses, each with a log prior.
-    poses: Callable[[Array, Array], list[tuple[Vector, float]]] | None = None
+    calibrated: bool = False  # If so, only a rotation is degenerate, and a plane has two poses.
 
 
 class Limit(NamedTuple):
@@ -132,6 +133,7 @@ class Facts(NamedTuple):
     spatially_local: bool
     keeps_lengths: bool
     bends: bool  # Whether it can bend towards a second motion nearby, as maps of the plane can and poses cannot.
+    angular: int
 
 
 @cache
@@ -139,11 +141,20 @@ def _as_table(rows: tuple[tuple[Any, ...], ...], width: int) -> IndexMatrix:
     return np.array([row[:width] for row in rows], np.int64).reshape(-1, width)
 
 
+@shared_stage
+def with_slack(geometry: Geometry, slack: float) -> Geometry:
+    constants = geometry.constants.copy()
+    constants[SLACK] = slack
+    return Geometry(*(geometry[:CONSTANTS_FIELD] + (constants,) + geometry[AFTER_CONSTANTS:]))
+
+
 def one(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
 class ModelSpec(NamedTuple):
+    __hash__ = object.__hash__  # By identity, so that what follows from one can be cached.
+
     noun: str
     kernels: Kernels
     encode: Callable[[Any, Frame], Vector]
@@ -189,7 +200,7 @@ class ModelSpec(NamedTuple):
     submodel: Submodel | None = None
     uncalibrated: bool = False  # Whether it is a relative pose between cameras of which nothing is known.
     angular: int = 0  # For a pose, which can have near-ties: the leading entries of its vector that are directions.
-    foreground: Callable[[Vector, Matrix, Mask], Indices] | None = None  # Rows that fix what the others leave loose.
+    foreground: Kernel[Any, Any] | None = None
 
     # The result.
     names: tuple[str, ...] = ()  # Of a regression's features and response, if the caller's arrays have any.
@@ -224,6 +235,7 @@ class ModelSpec(NamedTuple):
             self.spatially_local,
             self.keeps_lengths,
             coherent is not None and self.submodel is None and not self.angular,
+            self.angular,
         )
 
     def on_normals(self) -> "ModelSpec":
@@ -232,18 +244,13 @@ class ModelSpec(NamedTuple):
     def geometry(self, frame: Frame) -> Geometry:
         before, after = _around_constants(self.kernels)
         constants = self.constants(frame) if callable(self.constants) else self.constants
-        if self.slack:
-            constants = np.concatenate(((self.slack * frame.extent,), constants[SLACK + 1 :]))
-        return Geometry(*before, constants, *after)  # type: ignore[call-arg]
+        geometry = Geometry(*before, constants, *after)  # type: ignore[call-arg]
+        return with_slack(geometry, self.slack * frame.extent) if self.slack else geometry
 
     def reporting_geometry(self, frame: Frame) -> Geometry:
         """For the documented distance, which has no test of orientation."""
         geometry = self.geometry(frame)
-        if not self.oriented:
-            return geometry
-        constants = geometry.constants.copy()
-        constants[SLACK] = np.inf
-        return geometry._replace(constants=constants)
+        return with_slack(geometry, np.inf) if self.oriented else geometry
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 from sigmafree.core.interfaces import Drawing, Evaluation, Geometry, Rows, Scoring
 from sigmafree.core.progress import Progress, SearchState, as_progress, unstarted
 from sigmafree.engine.search import Budget, search
-from sigmafree.jit.arrays import RandomState, Vector
+from sigmafree.jit.arrays import Matrix, RandomState, Vector
 
 SLICE = 4_000_000  # Work between returns to Python, in rows measured: a few milliseconds.
 QUICK = 0.002  # Seconds.
@@ -28,15 +28,14 @@ def new_state(geometry: Geometry, width: float, narrow: int = 0) -> SearchState:
     return SearchState(np.zeros((2, geometry.size)), unstarted(width, narrow))
 
 
-def why_stopped(progress: Progress, budget: Budget) -> str | None:
+def why_stopped(progress: Progress, iterations: int) -> str | None:
     if progress.iterations >= progress.needed:
         return "confidence"
-    return "iterations" if progress.iterations >= budget.iterations else None
+    return "iterations" if progress.iterations >= iterations else None
 
 
-def result_in(state: SearchState, stopped_by: str) -> SearchResult:
-    progress = state.progress
-    vector = None if progress.best.value == -math.inf else state.kept[0].copy()
+def result_in(kept: Matrix, progress: Progress, stopped_by: str) -> SearchResult:
+    vector = None if progress.best.value == -math.inf else kept[0].copy()
     return SearchResult(vector, progress.best, progress.width, progress.iterations, stopped_by)
 
 
@@ -59,8 +58,8 @@ def run_search(
     while True:
         plain = search.run(geometry, rows, scoring, drawing, budget, state.progress, random, first, state.kept, work)
         state.progress = as_progress(plain)
-        if stopped_by := why_stopped(state.progress, budget):
-            return result_in(state, stopped_by)
+        if stopped_by := why_stopped(state.progress, budget.iterations):
+            return result_in(state.kept, state.progress, stopped_by)
         if (now := time.perf_counter()) >= deadline:
-            return result_in(state, "time")
+            return result_in(state.kept, state.progress, "time")
         first, work, before = state.kept[:0], min(4 * work, SLICE) if now - before < QUICK else work, now

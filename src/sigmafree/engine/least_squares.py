@@ -92,7 +92,7 @@ def _accumulate(geometry: Geometry, terms: Tensor, count: int, system: Matrix) -
 
 
 @helper
-def _prior_cost(geometry: Geometry, model: Vector) -> float:
+def prior_cost(geometry: Geometry, model: Vector) -> float:
     cost, spreads = 0.0, geometry.spreads
     for k in range(len(spreads)):
         cost += (model[len(model) - len(spreads) + k] / spreads[k]) ** 2
@@ -165,7 +165,7 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
         better = False
         if not iteration or not geometry.admits or admits(geometry.admits, trial, geometry.limits):
             found = normal_equations(geometry, rows, trial, loss, terms, robust, trial_system)
-            drift = _prior_cost(geometry, trial) - _prior_cost(geometry, model)
+            drift = prior_cost(geometry, trial) - prior_cost(geometry, model)
             better = found.cost + drift * prior_variance(sums.spread, sums.weight) < sums.cost
             if better:
                 settled = (sums.cost - found.cost) * found.weight < CONVERGED * found.spread

@@ -11,7 +11,7 @@ from sigmafree.engine.polish import CROWDED
 from sigmafree.jit.arrays import Mask, Matrix, Vector
 from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.scores.scale_free import ROUNDING
-from sigmafree.verdict.candidate import AnyCandidate, Candidate
+from sigmafree.verdict.candidate import AnyCandidate
 
 NEARLY_ALL = 0.9
 CLOSE = 0.2  # In radii of the data. In a plot of them all, rows so near a model seem to follow it.
@@ -125,7 +125,8 @@ def may_touch_walls(best: AnyCandidate) -> bool:
     return thick or 2 * best.size < data.rows.length or has_company(best) or best.noise.tails > 0
 
 
-def may_be_lopsided(best: Candidate) -> bool:
+@shared_stage
+def may_be_lopsided(best: AnyCandidate) -> bool:
     """It looks like long tails. Real matches nearly always have those, so there it must also seem to lose rows.
     Among few matches, too few are lost to show it."""
     if best.data.geometry.dim == 1:

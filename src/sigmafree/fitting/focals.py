@@ -11,7 +11,7 @@ import numpy as np
 from sigmafree.core.interfaces import Geometry, Rows, prior_variance
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import at_most, squares_of, subset
-from sigmafree.core.spec import SLACK
+from sigmafree.core.spec import with_slack
 from sigmafree.engine.least_squares import rough_covariance
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
@@ -90,12 +90,6 @@ def _shared(geometry: Geometry) -> Geometry:
     """With one factor on two focal lengths."""
     fewer = geometry.dof - 1
     return geometry._replace(directions=fewer, dof=fewer, free=geometry.free[:-1], spreads=geometry.spreads[1:])
-
-
-def with_slack(geometry: Geometry, slack: float) -> Geometry:
-    constants = geometry.constants.copy()
-    constants[SLACK] = slack
-    return geometry._replace(constants=constants)
 
 
 def _valley(candidate: Candidate) -> Valley | None:

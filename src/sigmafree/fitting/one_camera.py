@@ -15,7 +15,8 @@ from sigmafree.engine.driver import run_search
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.doubts import FEW, NEARLY_ALL
-from sigmafree.fitting.planes import PLANE_DRAWS, nearest_plane
+from sigmafree.fitting.planes import nearest_plane
+from sigmafree.fitting.relief import PLANE_DRAWS
 from sigmafree.fitting.search import PROBE_CONFIDENCE, PROBE_DRAWS, budget_of, polished, scoring_for
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Array, Vector

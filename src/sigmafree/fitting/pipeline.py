@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.comparison import Finding
-from sigmafree.fitting.first_pass import Searched, first_pass
+from sigmafree.fitting.first_pass import NOTHING, SELECTION, Searched, first_pass
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
 from sigmafree.fitting.one_camera import as_one_camera
 from sigmafree.fitting.options import DEFAULT_SAMPLER
-from sigmafree.fitting.planes import depth_of
+from sigmafree.fitting.planes import depth_of, is_planar
 from sigmafree.fitting.rare import or_rare
 from sigmafree.fitting.replicates import by_sites, site_labels
 from sigmafree.fitting.report import refuse, report
@@ -18,7 +18,7 @@ from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, initi
 from sigmafree.fitting.selection import select
 from sigmafree.fitting.small import or_small
 from sigmafree.fitting.task import Task, gather, weigh
-from sigmafree.fitting.ties import best_of_ties, with_foreground
+from sigmafree.fitting.ties import best_of_ties, judged_strictly, with_foreground
 from sigmafree.result import Fit
 from sigmafree.verdict.candidate import Candidate
 
@@ -48,8 +48,11 @@ def _beyond_clumps(task: Task, data: Data, leader: Finding | None) -> Finding | 
 def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     data, candidate = searched.data, searched.candidate or candidate_of(task, *searched[:2])
     finding: Finding | None
-    if candidate and searched.settled is not None and not several:
-        task.random[:], finding = searched.settled, Finding(candidate, True, None)
+    if candidate and searched.left != SELECTION and not several:
+        task.random[0] = searched.random
+        if searched.left == NOTHING:
+            return Answer(judged_strictly(candidate))
+        finding = Finding(candidate, True, None)
     else:
         finding = or_rare(task, data, candidate and select(task, candidate, several))
         finding = or_small(task, data, finding, several)
@@ -63,7 +66,8 @@ def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
         depth = depth._replace(candidate=as_one_camera(task, depth.candidate))
     candidate, tied = best_of_ties(task, depth)
     supported = candidate.size > data.geometry.sample_size or candidate is finding.candidate
-    return Answer(candidate, supported, None, depth.lacking, finding.rival if tied is None else tied, depth.planar)
+    planar = (finding.rival is not None or tied is not None) and is_planar(depth)
+    return Answer(candidate, supported, None, depth.lacking, finding.rival if tied is None else tied, planar)
 
 
 class Subsample(NamedTuple):
@@ -84,7 +88,7 @@ def subsample_pass(task: Task, several: bool = False) -> Subsample | None:
         if (data := gather(task, rows)).length <= data.geometry.sample_size:
             return None
         searched = Searched(data := weigh(task, data), search(task, data, draws))
-    data, found, candidate, _ = searched
+    data, found, candidate = searched[:3]
     if data.length <= rows // 2:
         return None
     candidate = (candidate or candidate_of(task, data, found)) if found.stopped_by == "confidence" else None

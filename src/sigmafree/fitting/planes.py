@@ -5,52 +5,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sigmafree.camera.charts import unit_rays
-from sigmafree.core.interfaces import Drawing, Geometry, Rows, Scoring, solve, squared_residuals
-from sigmafree.core.loss import Loss, round_loss
-from sigmafree.core.rows import at_most, copied, squares_of, subset, unweighted
-from sigmafree.core.spec import SLACK, Submodel
+from sigmafree.core.interfaces import Drawing, Geometry, Rows, solve, squared_residuals
+from sigmafree.core.loss import Loss
+from sigmafree.core.rows import squares_of, subset, unweighted
+from sigmafree.core.spec import NO_VALUES, SLACK, Submodel
 from sigmafree.data.working_set import Data
-from sigmafree.engine.by_address import Engine, engine, refine_at, short_search
+from sigmafree.engine.by_address import engine
 from sigmafree.engine.driver import SearchResult, run_search
 from sigmafree.engine.polish import refined
 from sigmafree.engine.search import Budget
 from sigmafree.fitting.constraints import allows
+from sigmafree.fitting.relief import (
+    CLEARLY_OFF,
+    ON_PLANE,
+    PLANE_DRAWS,
+    as_rotation,
+    plane_search,
+    plane_through,
+    readings_of,
+    twin_of,
+    typical_error,
+    within,
+)
 from sigmafree.fitting.search import PROBE_CONFIDENCE, msac_scoring, polished, reconsidered
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Array, Indices, RandomState, Vector
-from sigmafree.jit.compile import stage
-from sigmafree.jit.lanes import WIDTH
+from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.pointers import address_of
-from sigmafree.models import homography, ray_homography
 from sigmafree.models.epipolar import oriented_residuals
 from sigmafree.samplers.uniform import uniform_drawing
-from sigmafree.solvers.aligned_rays import aligned
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.parallax import LENS_ERROR, Plane, has_parallax, has_points_off, is_curved
+from sigmafree.verdict.parallax import Plane, has_parallax, has_points_off, is_curved
 from sigmafree.verdict.resolution import EXACT, quantisation_step, rounding_sigma
 
-# Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
-ON_PLANE, CLEARLY_OFF = 3.0, 8.0
-WITNESSES, PLANE_DRAWS, PARALLAX_DRAWS = 48, 32, 500  # The first two find a plane that holds half the inliers.
-MIN_PLANE = 12
+PARALLAX_DRAWS = 500
 
 
 class Depth(NamedTuple):
     candidate: Candidate
     lacking: Array | None = None  # The submodel's matrix, if it explains the matches.
-    twin: tuple[Vector, float] | None = None  # A plane's second pose, and by how much its log prior is the lower.
-    planar: bool = False  # Whether nothing off that plane can choose between the two.
-
-
-def _homographies(data: Data) -> Geometry:
-    return (ray_homography if is_curved(data) else homography).SPEC.geometry(data.frame)
-
-
-def _plane_of(data: Data, H: Array, noise: float) -> Plane:
-    squares = squares_of(_homographies(data), H.ravel(), data.rows.values)
-    return Plane(H.reshape(3, 3), squares[: data.length], noise)
+    plane: Plane | None = None  # If it dominates, and has a second pose.
+    twin: Vector = NO_VALUES  # As `twin_of` gives it.
 
 
 def _consensus(
@@ -62,53 +57,13 @@ def _consensus(
     )
 
 
-@stage
-def _plane_through(
-    at: Engine,
-    geometry: Geometry,
-    rows: Rows,
-    core: Indices,
-    scoring: Scoring,
-    drawing: Drawing,
-    noise: float,
-    random: RandomState,
-) -> tuple[Vector, Vector]:
-    """A homography and every row's squared error; or no errors, if none holds half of the `core`."""
-    witnesses = copied(rows, at_most(core, WITNESSES).copy())
-    for i in range(witnesses.length):
-        witnesses.weights[i] = witnesses.weights[i] > 0.0
-    budget = Budget(PLANE_DRAWS, PROBE_CONFIDENCE, True, False, WIDTH, 1.0, False)
-    H, found = short_search(at, geometry, witnesses, scoring, drawing, budget, random)
-    if found.value < 0.5 * witnesses.length:
-        return H, H[:0]
-    members = copied(rows, core)
-    for width in (CLEARLY_OFF, ON_PLANE):
-        refine_at(at.refine, geometry, members, H, round_loss(width * noise, 4 * width * noise), 5)
-    return H, squares_of(geometry, H, rows.values)[: rows.length]
-
-
 def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     """A homography that roughly holds most of the inliers."""
     # Epipolar lines can lie along the rows of pixels, and then show nothing of the noise.
-    noise = math.sqrt(2) * max(candidate.noise.sigma, rounding_sigma(candidate))
-    data, core = candidate.data, candidate.core
-    geometry = _homographies(data)
-    if len(core) < geometry.sample_size:
-        return None
-    scoring = msac_scoring(data, geometry.dim, 2 * CLEARLY_OFF * noise)
-    H, squares = _plane_through.run(engine(), geometry, data.rows, core, scoring, uniform_drawing(), noise, task.random)
+    noise, data = math.sqrt(2) * max(candidate.noise.sigma, rounding_sigma(candidate)), candidate.data
+    planes = plane_search(is_curved(data))
+    H, squares = plane_through.run(engine(), planes, data.rows, candidate.core, noise, data.frame.extent, task.random)
     return Plane(H.reshape(3, 3), squares, noise) if len(squares) else None
-
-
-def _on(plane: Plane, least: float = 0.0) -> Indices:
-    return (plane.squares < max(ON_PLANE * plane.noise, least) ** 2).nonzero()[0]
-
-
-def _as_rotation(data: Data, plane: Plane, tolerance: float) -> Plane | None:
-    """The rotation that aligns the rays of the plane's matches, if it fits them too."""
-    members = _on(plane, tolerance)
-    rotation = _plane_of(data, aligned.run(data.rows, members, is_curved(data)), plane.noise)
-    return rotation if 2 * len(_on(rotation, tolerance)) >= len(members) > 0 else None
 
 
 def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vector]:
@@ -154,55 +109,48 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
     return Depth(candidate, plane.H)
 
 
-def _middle_ray(data: Data, members: Indices) -> Array:
-    chart = data.rows.values[:2, members]
-    return unit_rays(chart.T, True).mean(0) if is_curved(data) else np.array((*chart.mean(1), 1.0))
-
-
 def depth_of(task: Task, candidate: Candidate) -> Depth:
     """The best epipolar geometry that a dominant plane allows, and what that plane leaves open."""
     data, submodel = candidate.data, candidate.data.spec.submodel
     if submodel is None or (plane := nearest_plane(task, candidate)) is None:
         return Depth(candidate)
-    squares = plane.squares[candidate.core]
-    typical = math.sqrt(np.partition(squares, len(squares) // 2)[len(squares) // 2])
-    dominant = typical < ON_PLANE * plane.noise
-    if submodel.poses is None:
+    (H, squares, noise), planes = plane, plane_search(is_curved(data)).geometry
+    dominant = (typical := typical_error.run(squares, candidate.core)) < ON_PLANE * noise
+    if not submodel.calibrated:
         return _beyond(task, candidate, submodel, plane, dominant)
-    tolerance = max(
-        ON_PLANE * plane.noise, 2 * typical, min(LENS_ERROR * data.frame.extent, 2 * CLEARLY_OFF * plane.noise)
+    R, turned, poses = readings_of.run(
+        planes, data.rows, data.geometry.constants, H.ravel(), squares, typical, noise, data.frame.extent
     )
-    if rotation := _as_rotation(data, plane, tolerance):
-        if (depth := _beyond(task, candidate, submodel, rotation, dominant)).lacking is not None:
+    if len(turned):
+        depth = _beyond(task, candidate, submodel, Plane(R.reshape(3, 3), turned, noise), dominant)
+        if depth.lacking is not None:
             return depth
         candidate = depth.candidate
-    # A homography through four of a handful of matches is no sign of a plane.
-    if (
-        not dominant
-        or len(on := _on(plane)) < MIN_PLANE
-        or not (poses := submodel.poses(plane.H, _middle_ray(data, on)))
-    ):
+    if not len(poses):
         return Depth(candidate)
-    candidate = reconsidered(task, candidate, [pose for pose, _ in poses])
-    (_, own), (twin, other) = sorted(poses, key=lambda pose: math.dist(pose[0], candidate.vector))
-    core = candidate.core
-    flat = (
-        len(core) > 0
-        and np.average(plane.squares[core] < (ON_PLANE * plane.noise) ** 2, weights=data.rows.weights[core]) > 0.9
-    )
-    return Depth(candidate, None, (twin, own - other), bool(flat) and not has_parallax(candidate, plane))
+    candidate = reconsidered(task, candidate, list(poses[:, :-1]))
+    return Depth(candidate, None, plane, twin_of(poses, candidate.vector))
+
+
+def is_planar(depth: Depth) -> bool:
+    """Whether nothing off the plane can choose between its two poses."""
+    candidate, plane, core = depth.candidate, depth.plane, depth.candidate.core
+    if plane is None or not len(core):
+        return False
+    on = plane.squares[core] < (ON_PLANE * plane.noise) ** 2
+    return bool(np.average(on, weights=candidate.data.rows.weights[core]) > 0.9) and not has_parallax(candidate, plane)
 
 
 def exact_submodel(task: Task, data: Data) -> Array | None:
     """The submodel's matrix, if it holds most rows exactly. On such rows the solvers have no solution to give."""
     if data.spec.submodel is None:
         return None
-    noise, geometry = EXACT * data.frame.extent, _homographies(data)
-    H = _consensus(task, data, geometry, data.rows, noise, uniform_drawing(), PLANE_DRAWS).vector
-    if H is None:
+    noise, (geometry, _, drawing) = EXACT * data.frame.extent, plane_search(is_curved(data))
+    if (H := _consensus(task, data, geometry, data.rows, noise, drawing, PLANE_DRAWS).vector) is None:
         return None
-    plane = _plane_of(data, H, noise)
-    if len(_on(plane)) <= max(0.5 * data.length, geometry.sample_size):
+    squares = squares_of(geometry, H, data.rows.values)[: data.length]
+    if len(within(squares, ON_PLANE * noise)) <= max(0.5 * data.length, geometry.sample_size):
         return None
-    simplest = plane if data.spec.submodel.poses is None else _as_rotation(data, plane, ON_PLANE * noise)
-    return None if simplest is None else simplest.H
+    if data.spec.submodel.calibrated:
+        H, squares = as_rotation.run(geometry, data.rows, squares, ON_PLANE * noise)
+    return H.reshape(3, 3) if len(squares) else None

@@ -13,8 +13,8 @@ from sigmafree.engine.polish import STEPS, refined
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Mask, Vector
-from sigmafree.jit.compile import stage
-from sigmafree.verdict.candidate import Candidate
+from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
 
 # In times the average leverage. A whole shape has under the first, and the ends of an arc about half the second.
 UNEVEN, REMOTE = 3.0, 12.0
@@ -36,11 +36,12 @@ def leverages(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, held: M
     return weights[: len(held)]
 
 
-def has_remote_rows(best: Candidate) -> bool:
+@shared_stage
+def has_remote_rows(best: AnyCandidate) -> bool:
     geometry = best.data.geometry
     if best.data.facts.area_factor == 1 or not 4 * geometry.dof < best.size < best.data.rows.length:
         return False
-    return bool(leverages.run(geometry, best.rows, best.vector, best.loss, best.inliers).max() > UNEVEN)
+    return bool(leverages(geometry, best.rows, best.vector, best.loss, best.inliers).max() > UNEVEN)
 
 
 def near_its_rows(candidate: Candidate) -> Mask | None:

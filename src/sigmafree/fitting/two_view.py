@@ -13,7 +13,8 @@ from sigmafree.fitting.first_pass import Searched
 from sigmafree.fitting.judgement import Verdict
 from sigmafree.fitting.largest import fit_one
 from sigmafree.fitting.pipeline import Outcome, conclude, result_of, solve
-from sigmafree.fitting.planes import PLANE_DRAWS, WITNESSES, nearest_plane
+from sigmafree.fitting.planes import nearest_plane
+from sigmafree.fitting.relief import PLANE_DRAWS, WITNESSES
 from sigmafree.fitting.search import budget_of, probe, search
 from sigmafree.fitting.task import Task, centred_on
 from sigmafree.jit.arrays import Vector

@@ -138,6 +138,11 @@ class Kernel(Generic[P, R]):
             _announce()
         return cast(Callable[P, R], dispatcher)
 
+    @cached_property
+    def unchecked(self) -> Callable[P, R]:
+        """`run` without its test of the arguments' types, which is slow for long tuples. They must be as annotated."""
+        return cast(Callable[P, R], cast(Any, self.run).get_overload(signature_of(self.function)))
+
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     """A kernel that cannot allocate: one for the inside of a loop."""

@@ -11,7 +11,9 @@ from sigmafree.camera import Camera
 from sigmafree.checks import as_rows
 from sigmafree.core.problem import Problem
 from sigmafree.core.spec import AffineDegeneracy, Frame, Kernels, ModelSpec, Scaling, Side, Solver
+from sigmafree.jit.algebra import along, apply, dot, matrix_at, transposed, triple_at
 from sigmafree.jit.arrays import Array, Indices, Mask, Matrix, Vector
+from sigmafree.jit.compile import stage
 from sigmafree.models.base import Input, difference
 from sigmafree.models.reprojection import (
     LOG_ZOOM,
@@ -71,10 +73,16 @@ def solver_for(gravity: Any, constants: Vector, otherwise: Solver) -> Solver:
     return Solver(upright_two_point, 2, 4)
 
 
-def _foreground(pose: Vector, values: Matrix, inliers: Mask) -> Indices:
+@stage
+def _foreground(pose: Vector, rows: Matrix, inliers: Mask) -> Indices:
     """Distant points fix the rotation but hardly the position."""
-    squares = np.square(values[2:5, : len(inliers)] + pose[9:12].dot(pose[:9].reshape(3, 3))[:, None]).sum(0)
-    return (squares < NEAR**2 * squares.dot(inliers) / max(np.count_nonzero(inliers), 1)).nonzero()[0]
+    away, squares = apply(transposed(matrix_at(pose, 0)), triple_at(pose, 9)), np.empty(len(inliers))
+    total = count = 0.0
+    for i in range(len(inliers)):
+        ray = along(away, (rows[2, i], rows[3, i], rows[4, i]), 1.0)
+        squares[i] = dot(ray, ray)
+        total, count = total + (squares[i] if inliers[i] else 0.0), count + inliers[i]
+    return (squares < NEAR**2 * total / max(count, 1.0)).nonzero()[0]
 
 
 SPEC = ModelSpec(

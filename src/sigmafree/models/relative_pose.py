@@ -26,7 +26,7 @@ from sigmafree.jit.algebra import (
     triple_at,
 )
 from sigmafree.jit.arrays import Array, Matrix, Tensor, Vector
-from sigmafree.jit.compile import inlined, kernel
+from sigmafree.jit.compile import inlined, kernel, shared_stage
 from sigmafree.jit.lanes import minimum, packs, stack_floats, where
 from sigmafree.models.base import MATCH_HEADERS, MATCHES
 from sigmafree.models.epipolar import rays_at, sampson_jacobian, sampson_terms
@@ -47,7 +47,7 @@ from sigmafree.models.viewing import (
     zoomed,
 )
 from sigmafree.solvers.five_point import depths, five_point
-from sigmafree.solvers.plane_poses import essential_poses, plane_poses
+from sigmafree.solvers.plane_poses import essential_poses
 from sigmafree.solvers.rays import CURVED, FIRST_LEVEL, FIRST_METRIC, FOCALS, zoom_of
 from sigmafree.solvers.triangulation import triangulated
 from sigmafree.solvers.upright import upright_three_point
@@ -58,7 +58,6 @@ FORGIVEN_PARALLAX = 0.01
 # pose that puts everything near could hold more rows, loosely, than the true one. Set by AUC on real pairs.
 SEARCHED_PARALLAX = 0.08
 STEADY = math.radians(7.5)  # A standard error within which a pose is one answer: half of what makes another.
-TILT = math.radians(3)  # How far a measured vertical may be off, when it chooses between a plane's two poses.
 
 
 @inlined
@@ -126,9 +125,12 @@ def retract(model: Vector, constants: Vector, delta: Vector, moved: Vector) -> N
     put(moved, 0, flat(R) + t + (model[12] + first, model[13] + second))
 
 
+@shared_stage
 def reversed_step(pose: Vector) -> Vector:
     """It has the same epipolar lines."""
-    return np.concatenate((pose[:9], -pose[9:12], pose[12:]))
+    reverse = pose.copy()
+    reverse[9], reverse[10], reverse[11] = -pose[9], -pose[10], -pose[11]
+    return reverse
 
 
 @np.errstate(all="ignore")
@@ -151,13 +153,6 @@ def _decode(cameras: tuple[Any, ...], estimated: tuple[str, ...], vector: Vector
 
 def _with_epipole(R: Array, fundamental: Vector) -> list[Vector]:
     return [np.concatenate((R.ravel(), sign * fundamental[9:], (0.0, 0.0))) for sign in (1, -1)]
-
-
-def _upright_poses(verticals: Array, H: Array, ray: Array) -> list[tuple[Vector, float]]:
-    return [
-        (pose, log_prior - 0.5 * (math.dist(pose[:9].reshape(3, 3) @ verticals[0], verticals[1]) / TILT) ** 2)
-        for pose, log_prior in plane_poses(H, ray)
-    ]
 
 
 def _in_pixels(cameras: tuple[Any, ...], H: Array, frame: Frame) -> Homography:
@@ -216,12 +211,12 @@ class RelativePose(Viewing):
         estimate: str | None = None,
         gravity: Any = None,
     ) -> Problem:
-        cameras, constants, solver, poses = (camera1, camera2), PLAIN_CONSTANTS.copy(), KERNELS.solver, plane_poses
+        cameras, constants, solver = (camera1, camera2), PLAIN_CONSTANTS.copy(), KERNELS.solver
         blocks = _table(x1, x2, (camera1 or DIRECTIONS, camera2 or DIRECTIONS), constants)
         constants[FOCALS] = focals = 2 if estimate == "focal" else 1 if estimate else 0
         if gravity is not None:
-            verticals = levelled(constants, gravity, "a pair: the vertical in each camera's frame")
-            solver, poses = Solver(upright_three_point, 3, 4), partial(_upright_poses, verticals)
+            levelled(constants, gravity, "a pair: the vertical in each camera's frame")
+            solver = Solver(upright_three_point, 3, 4)
         spec = SPEC._replace(
             kernels=with_priors(KERNELS, solver, (FOCAL_SPREAD,) * focals),
             decode=partial(_decode, cameras, cls.estimates.get(estimate or "", ())),
@@ -229,7 +224,7 @@ class RelativePose(Viewing):
             unit=(camera2 or DIRECTIONS).focal,
             constants=constants,
             slack=SEARCHED_PARALLAX,
-            submodel=Submodel(NO_TRANSLATION, lambda R, frame: Rotation(R, *cameras), _with_epipole, poses),
+            submodel=Submodel(NO_TRANSLATION, lambda R, frame: Rotation(R, *cameras), _with_epipole, True),
         )
         if focals:  # A plane fits every focal length, as it fits every fundamental matrix.
             spec = spec._replace(

@@ -120,8 +120,8 @@ def unfixed_focal(count: int, cause: str, steady: float = 0.0) -> Any:
     return doubt
 
 
-def levelled(constants: Vector, gravity: Any, names: str, alone: bool = False) -> Array:
-    """Write the rotations that level each side, and return both verticals. One may come `alone`, with z its partner."""
+def levelled(constants: Vector, gravity: Any, names: str, alone: bool = False) -> None:
+    """Write the rotations that level each side. One vertical may come `alone`, with z its partner."""
     given = as_real(gravity, "gravity").astype(float)
     given = given.reshape(given.shape[:-1]) if given.shape[-2:] == (3, 1) else given
     if alone and given.shape == (3,):
@@ -138,4 +138,3 @@ def levelled(constants: Vector, gravity: Any, names: str, alone: bool = False) -
         a = -1 / (sign + z)
         rows = 1 + sign * x * x * a, sign * x * y * a, -sign * x, x * y * a, sign + y * y * a, -y, x, y, z
         constants[FIRST_LEVEL + 9 * side :][:9] = rows
-    return verticals

@@ -8,6 +8,7 @@ from sigmafree.core.interfaces import Evaluation, Rows
 from sigmafree.core.loss import Loss
 from sigmafree.data.working_set import Data, FlatData
 from sigmafree.jit.arrays import Indices, Mask, Vector
+from sigmafree.jit.compile import shared, shared_stage
 from sigmafree.verdict.field import Field
 from sigmafree.verdict.noise import Noise
 
@@ -64,12 +65,26 @@ class Candidate(NamedTuple):
 
     @property
     def core_cut(self) -> float:
-        """The cut without the tails, for tests that take the noise as Gaussian."""
-        return min(self.noise.cut, CORE_SIGMAS * self.noise.sigma)
+        return core_cut_of(self.noise)
 
     @property
     def core(self) -> Indices:
-        return np.nonzero(self.squares <= self.core_cut**2)[0]
+        return core_of(self)
+
+    @property
+    def flat(self) -> FlatCandidate:
+        return FlatCandidate(FlatData(*self.data[: len(FlatData._fields)]), self.vector, self.noise, *self[4:9])
 
 
 AnyCandidate: TypeAlias = Candidate | FlatCandidate
+
+
+@shared
+def core_cut_of(noise: Noise) -> float:
+    """The cut without the tails, for tests that take the noise as Gaussian."""
+    return min(noise.cut, CORE_SIGMAS * noise.sigma)
+
+
+@shared_stage
+def core_of(candidate: AnyCandidate) -> Indices:
+    return (candidate.squares <= core_cut_of(candidate.noise) ** 2).nonzero()[0]

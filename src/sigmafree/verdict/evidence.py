@@ -7,7 +7,8 @@ import numpy as np
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
 from sigmafree.jit.arrays import Indices, Matrix, Vector
-from sigmafree.verdict.candidate import Candidate
+from sigmafree.jit.compile import shared_stage
+from sigmafree.verdict.candidate import AnyCandidate, Candidate, core_cut_of
 from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import E_FOLDS, SLOPES
 from sigmafree.verdict.lopsided import signed_residuals, with_own_axes
@@ -165,25 +166,10 @@ def evidence_for_proportion(relative: Candidate, other: Candidate) -> float:
     return gain + SURPRISE - UNUSUAL if math.isfinite(gain) else math.nan
 
 
-def largest_square(candidate: Candidate) -> float:
+@shared_stage
+def largest_square(candidate: AnyCandidate) -> float:
     """Of a residual that noise could give. From few rows, sigma may be far too small."""
-    return candidate.core_cut**2 * math.exp(8 / candidate.noise.freedom)
-
-
-def lead_over(candidate: Candidate, rival_squares: Vector) -> float:
-    """How much better it fits than a rival, in standard deviations of what noise alone would give.
-
-    The rival's squares are standardised. With few rows the noise is itself uncertain, so the lead is read as a t.
-    """
-    noise, length = candidate.noise, candidate.data.length
-    limit = largest_square(candidate)
-    gains = (np.fmin(rival_squares, limit) - np.fmin(candidate.squares, limit)) * candidate.data.rows.weights[:length]
-    gain, size = gains.sum() / noise.sigma**2, np.abs(gains).sum() / noise.sigma**2
-    if not (gain and noise.freedom < math.inf):
-        return 0.0
-    return float(
-        gain / (2 * math.sqrt(size)) * math.sqrt(noise.freedom * math.log1p(abs(gain) / noise.freedom) / abs(gain))
-    )
+    return core_cut_of(candidate.noise) ** 2 * math.exp(8 / candidate.noise.freedom)
 
 
 def loss_against(candidate: Candidate, vector: Vector) -> float:

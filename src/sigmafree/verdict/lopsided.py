@@ -4,10 +4,14 @@ import math
 
 import numpy as np
 
+from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.loss import LEAST_SQUARES
-from sigmafree.core.rows import subset
-from sigmafree.jit.arrays import Indices, Matrix
-from sigmafree.verdict.candidate import Candidate
+from sigmafree.core.rows import at_most, copied, subset
+from sigmafree.jit.arrays import Indices, Matrix, Vector
+from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.jit.eigen import diagonalise
+from sigmafree.jit.sorting import select
+from sigmafree.verdict.candidate import AnyCandidate, Candidate
 from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import ROBUST_TAILS
 from sigmafree.verdict.noise import MAX_CUT, SHOWS_TAILS
@@ -34,14 +38,37 @@ def with_own_axes(candidate: Candidate, rows: Indices, least: float) -> tuple[Ca
     return candidate._replace(noise=noise, squares=squares), variances[0]
 
 
-def hiding_step(candidate: Candidate) -> float:
+@stage
+def _outer_spreads(geometry: Geometry, rows: Rows, model: Vector, near: Indices) -> tuple[float, float]:
+    """What two thirds of these rows' residuals lie within, along their narrowest axis and along their widest."""
+    part, dim, n = copied(rows, near), geometry.dim, len(near)
+    errors, moments, along = (
+        linearised(geometry, part, model, LEAST_SQUARES)[0][0],
+        np.zeros((dim, dim)),
+        np.zeros((2, n)),
+    )
+    for i in range(n):
+        square = 1e-300
+        for a in range(dim):
+            square += errors[a, i] ** 2
+        for a in range(dim):
+            for b in range(dim):
+                moments[a, b] += errors[a, i] * errors[b, i] / square  # So that outliers count for little.
+    axes = diagonalise(moments)
+    for k in range(2):
+        for i in range(n):
+            for a in range(dim):
+                along[k, i] += axes[k * (dim - 1), a] * errors[a, i]
+            along[k, i] = abs(along[k, i]) * math.sqrt(part.precisions[i])
+    return select(along[0], n * 2 // 3), select(along[1], n * 2 // 3)
+
+
+@shared_stage
+def hiding_step(candidate: AnyCandidate) -> float:
     """If the rows around it are lopsided: a rounding that is coarse enough to hide their narrow axis. Otherwise 0."""
-    near = np.flatnonzero(candidate.squares < (MAX_CUT * candidate.noise.cut) ** 2)
-    if len(near) < 2 * candidate.data.geometry.dof:
+    near, geometry = (candidate.squares < (MAX_CUT * candidate.noise.cut) ** 2).nonzero()[0], candidate.data.geometry
+    if len(near) < 2 * geometry.dof:
         return 0.0
-    residuals = signed_residuals(candidate, near[:: len(near) // SHOWS_TAILS + 1])
-    directions = residuals / np.sqrt(np.square(residuals).sum(0) + 1e-300)  # So that outliers count for little.
-    spreads = np.sort(np.abs(np.linalg.eigh(directions @ directions.T)[1].T @ residuals))
-    narrow, *_, wide = spreads[:, spreads.shape[1] * 2 // 3]
+    narrow, wide = _outer_spreads(geometry, candidate.rows, candidate.vector, at_most(near, SHOWS_TAILS).copy())
     # About a sigma of each. With a step of only that, the outer rows of a few still pass for a background.
-    return 1.5 * float(wide) if wide > MAX_RATIO * narrow else 0.0
+    return 1.5 * wide if wide > MAX_RATIO * narrow else 0.0
