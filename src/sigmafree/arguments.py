@@ -17,16 +17,15 @@ CONSTRAINTS: dict[str, dict[str, Any]] = {"axis": {"direction": None, "max_angle
 
 
 def is_ours(model: Any) -> bool:
-    return isinstance(model, type) and issubclass(model, Model)
+    return isinstance(model, type) and Model in model.__mro__
 
 
 def split_keywords(call: str, model: Any, keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The options, and the keywords that are the model's own."""
-    options = dict(keywords)
+    if OPTION_NAMES.issuperset(options := dict(keywords)):
+        return options, {}
     own = {name: options.pop(name) for name in keywords.keys() - OPTION_NAMES}
-    known = (
-        {*model.keywords, *model.cameras, *(each.name for each in model.inputs)} if own and is_ours(model) else set()
-    )
+    known = {*model.keywords, *model.cameras, *(each.name for each in model.inputs)} if is_ours(model) else set()
     if unknown := own.keys() - known:
         raise TypeError(f"{call}() got an unexpected keyword argument {min(unknown)!r}")
     return options, own

@@ -14,6 +14,8 @@ ROUNDED = 0.02  # How far a length of 1 may be off in a matrix that was typed wi
 
 def as_real(values: Any, name: str) -> Array:
     """An array of real numbers, copied only if it must be. Masked entries become NaN."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values
     try:
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(float), np.nan)

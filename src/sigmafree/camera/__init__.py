@@ -24,11 +24,11 @@ def _intrinsics(K: ArrayLike) -> Array:
     if given.shape != (3, 3):
         raise ValueError(f"K must have shape (3, 3), not {given.shape}")
     scale = given.item(8) or math.nan
-    fx, skew, cx, below, fy, cy, left, right, _ = (entry / scale for entry in given.ravel().tolist())
+    fx, skew, cx, below, fy, cy, left, right, _ = [entry / scale for entry in given.ravel().tolist()]
     upper = abs(below) <= ROUNDING * fy and abs(left) + abs(right) <= ROUNDING
     if not (upper and fx > 0 and fy > 0 and math.isfinite(fx + fy + cx + cy + skew)):
         raise ValueError(f"K must be [[fx, s, cx], [0, fy, cy], [0, 0, 1]] with fx, fy > 0, not {given.tolist()}")
-    return np.array([[fx, skew, cx], [0, fy, cy], [0, 0, 1]])
+    return np.array((fx, skew, cx, 0.0, fy, cy, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -157,7 +157,7 @@ class Camera:
         """The rays through (N, 2) pixels, on the flat chart or on the curved one."""
         fx, skew, cx, _, fy, cy = self.K[:2].ravel().tolist()
         chart = np.array(as_rows(pixels, "pixels", (2,)).T, float, order="C")
-        x, y = chart
+        x, y = chart[0], chart[1]
         y -= cy
         y /= fy
         x -= cx + skew * y if skew else cx

@@ -23,7 +23,7 @@ from sigmafree.checks import as_count
 from sigmafree.core.rows import at_most
 from sigmafree.extras import require
 from sigmafree.fitting.options import checked
-from sigmafree.fitting.planes import WITNESSES
+from sigmafree.fitting.relief import WITNESSES
 from sigmafree.io.atomic import check_outputs, replacing
 from sigmafree.jit.arrays import Array
 

@@ -145,7 +145,7 @@ def _as_table(rows: tuple[tuple[Any, ...], ...], width: int) -> IndexMatrix:
 def with_slack(geometry: Geometry, slack: float) -> Geometry:
     constants = geometry.constants.copy()
     constants[SLACK] = slack
-    return Geometry(*(geometry[:CONSTANTS_FIELD] + (constants,) + geometry[AFTER_CONSTANTS:]))
+    return Geometry(*(geometry[:CONSTANTS_FIELD] + (constants,) + geometry[AFTER_CONSTANTS:]))  # type: ignore[arg-type]
 
 
 def one(noun: str) -> str:
@@ -153,8 +153,6 @@ def one(noun: str) -> str:
 
 
 class ModelSpec(NamedTuple):
-    __hash__ = object.__hash__  # By identity, so that what follows from one can be cached.
-
     noun: str
     kernels: Kernels
     encode: Callable[[Any, Frame], Vector]
@@ -251,6 +249,9 @@ class ModelSpec(NamedTuple):
         """For the documented distance, which has no test of orientation."""
         geometry = self.geometry(frame)
         return with_slack(geometry, np.inf) if self.oriented else geometry
+
+
+ModelSpec.__hash__ = object.__hash__  # type: ignore[method-assign]  # So that what follows from one can be cached.
 
 
 @cache

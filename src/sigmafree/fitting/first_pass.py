@@ -7,6 +7,7 @@ It runs the functions that the pipeline does, and gives the same result.
 import math
 from functools import lru_cache
 from itertools import count
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
 from sigmafree.engine.polish import Polished
 from sigmafree.engine.search import Budget
 from sigmafree.fitting import search as stepwise
-from sigmafree.fitting.options import DEFAULT_PRIOR, DEFAULT_SAMPLER, DEFAULT_SCORE, Options
+from sigmafree.fitting.options import DEFAULTS
 from sigmafree.fitting.settled import Plan, is_settled, is_unrivalled, plan_for
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy
@@ -37,7 +38,8 @@ from sigmafree.verdict.candidate import Candidate, FlatCandidate
 from sigmafree.verdict.field import HIGHEST, SLOPES, even_field, places_of
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
 
-USUAL = DEFAULT_SCORE, DEFAULT_SAMPLER, DEFAULT_PRIOR, "full", None
+_methods_of = attrgetter("score", "sampler", "prior", "refine", "max_angle", "time_limit")
+USUAL = _methods_of(DEFAULTS)
 SELECTION, RIVALS, NOTHING = 1, 2, 3  # The first stage that is left to Python.
 # Compiling it would double the wait for a first fit. So unless `sigmafree warmup` has, that waits for so many fits that
 # it would have saved about as long.
@@ -154,11 +156,6 @@ def _route(spec: ModelSpec) -> Route | None:
     return Route(plan_for(spec, geometry := spec.geometry(NO_FRAME)), spec.facts, geometry)
 
 
-def _is_usual(options: Options) -> bool:
-    unset = options.initial is options.direction is options.max_angle is options.radius is options.accept is None
-    return unset and (options.score, options.sampler, options.prior, options.refine, options.time_limit) == USUAL
-
-
 class Searched(NamedTuple):
     data: Data
     found: SearchResult
@@ -170,7 +167,11 @@ class Searched(NamedTuple):
 def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     """A search of so many rows. None, with nothing changed, unless the options and the rows are usual."""
     problem, options, spec = task.problem, task.options, task.problem.spec
-    if not (iterations and task.among is None and _is_usual(options)):
+    if not (iterations and task.among is None and _methods_of(options) == USUAL):
+        return None
+    if not (
+        options.initial is None and options.direction is None and options.radius is None and options.accept is None
+    ):
         return None
     if (not _run.is_ready and next(_fits_so_far) < WORTH_COMPILING) or (route := _route(spec)) is None:
         return None

@@ -49,7 +49,7 @@ def _is_blurred(candidate: Candidate) -> bool:
     spec, extent = candidate.data.spec, candidate.data.frame.extent
     if spec.unit is None or spec.coherent is None:
         return False
-    precision = candidate.rows.precisions[candidate.members].min(initial=1.0)
+    precision = candidate.rows.precisions[: len(candidate.inliers)].min(initial=1.0, where=candidate.inliers)
     return bool(candidate.noise.sigma**2 > precision * (BLURRED * extent) ** 2)
 
 

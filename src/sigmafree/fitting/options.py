@@ -70,6 +70,7 @@ class Options(NamedTuple):
         return np.array([int(self.seed) % 2**64], np.uint64)
 
 
+DEFAULTS = Options()
 OPTION_NAMES = frozenset(Keywords.__annotations__)
 PER_ROW = "quality", "noise", "features"
 NUMBERS: dict[str, Callable[[Any, str], Any]] = {
@@ -84,6 +85,8 @@ KINDS = {"score": Score, "sampler": Sampler, "prior": Prior}
 
 
 def checked(keywords: Mapping[str, Any]) -> Options:
+    if not keywords:
+        return DEFAULTS
     given = {
         name: value
         for name, value in keywords.items()

@@ -30,12 +30,8 @@ from sigmafree.verdict.regression import regression_of
 MEDIAN_SIGMAS = 0.6745
 
 
-def _effort(found: SearchResult | None) -> dict[str, Any]:
-    return (
-        {}
-        if found is None
-        else {"score": found.evaluation.value, "iterations": found.iterations, "stopped_by": found.stopped_by}
-    )
+def _effort(found: SearchResult | None) -> tuple[float, int, str | None]:
+    return (-math.inf, 0, None) if found is None else (found.evaluation.value, found.iterations, found.stopped_by)
 
 
 def _of_a_row(candidate: Candidate) -> Noise:
@@ -48,7 +44,9 @@ def _of_a_row(candidate: Candidate) -> Noise:
 
 
 def refuse(task: Task, verdict: Verdict, found: SearchResult | None) -> Fit[Any]:
-    return Fit.empty(verdict.status, verdict.reason, task.problem.length, simpler=verdict.simpler, **_effort(found))
+    fit = Fit.empty(verdict.status, verdict.reason, task.problem.length, simpler=verdict.simpler)
+    fit.score, fit.iterations, fit.stopped_by = _effort(found)
+    return fit
 
 
 def report(
@@ -66,8 +64,8 @@ def report(
         candidate = refined_on_all_rows(task, candidate, table, precisions)
         residuals = problem.distances(candidate.vector, frame, table)
     scales = None if precisions is None else 1 / np.sqrt(precisions[: problem.length])
-    threshold = frame.unit * noise.cut if task.threshold == math.inf else task.threshold
-    if scales is None or task.threshold < math.inf:
+    threshold = frame.unit * noise.cut if (given := task.threshold) == math.inf else given
+    if scales is None or given < math.inf:
         inliers = residuals <= threshold
     else:
         cuts = threshold * scales
@@ -89,9 +87,9 @@ def report(
         Uncertainty(candidate, held=verdict.held) if verdict.status is Status.OK or verdict.loose else None,
         verdict.simpler,
         verdict.alternative,
+        *_effort(found),
         _regression=regression_of(problem, noise, scales, inliers, residuals),
         _sites=0 if candidate.data.scatter is None else candidate.size,
-        **_effort(found),
     )
 
 

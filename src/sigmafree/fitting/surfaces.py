@@ -69,8 +69,8 @@ class Survey(NamedTuple):
 
 def may_be_scan(task: Task) -> bool:
     """A caller who sets the threshold, the sampler or a start gets the search that they asked for."""
-    usual = task.adapts and task.options.sampler == DEFAULT_SAMPLER and task.options.initial is None
-    return usual and task.problem.spec.is_surface and task.problem.length >= MIN_ROWS
+    many = task.problem.spec.is_surface and task.problem.length >= MIN_ROWS
+    return many and task.adapts and task.options.sampler == DEFAULT_SAMPLER and task.options.initial is None
 
 
 def _searched(spec: ModelSpec) -> ModelSpec:

@@ -46,7 +46,8 @@ class Task(NamedTuple):
     @property
     def threshold(self) -> float:
         """The caller's own, in the caller's units."""
-        return float(score.threshold) if isinstance(score := self.options.score, ThresholdScore) else math.inf
+        score = self.options.score
+        return score.threshold if score is not DEFAULT_SCORE and isinstance(score, ThresholdScore) else math.inf
 
 
 def _per_row(values: object, name: str, widths: tuple[int, ...] | None, length: int) -> Array:

@@ -51,10 +51,13 @@ class Model(ABC):
         if len(arguments) != len(inputs) + len(cls.cameras):
             names = ", ".join([*(each.name for each in cls.inputs), *cls.cameras])
             raise TypeError(f"{cls.__name__} takes {names}; the arguments given are {len(arguments)}")
-        arrays = [as_rows(array, each.name, each.widths) for array, each in zip(arguments, inputs, strict=False)]
-        for array, each in zip(arrays[1:], inputs[1:], strict=True):
-            require_length(array, each.name, len(arrays[0]), inputs[0].name)
-        return cls.pack(*arrays, *map(as_camera, arguments[len(inputs) :], cls.cameras), **keywords)
+        packed: list[Any] = []
+        for (name, widths, _, _), array in zip(inputs, arguments, strict=False):
+            packed.append(rows := as_rows(array, name, widths))
+            require_length(rows, name, len(packed[0]), inputs[0].name)
+        if cls.cameras:
+            packed += map(as_camera, arguments[len(inputs) :], cls.cameras)
+        return cls.pack(*packed, **keywords)
 
     def residuals(self, *arrays: Any) -> Array:
         """The distance of each row from the model. Its own cameras see them, unless others follow the arrays."""

@@ -73,7 +73,8 @@ class Candidate(NamedTuple):
 
     @property
     def flat(self) -> FlatCandidate:
-        return FlatCandidate(FlatData(*self.data[: len(FlatData._fields)]), self.vector, self.noise, *self[4:9])
+        data = FlatData._make(self.data[: len(FlatData._fields)])
+        return FlatCandidate(data, self.vector, self.noise, self.loss, self.rows, self.squares, self.inliers, self.size)
 
 
 AnyCandidate: TypeAlias = Candidate | FlatCandidate
