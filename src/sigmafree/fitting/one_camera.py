@@ -25,6 +25,7 @@ from sigmafree.models.viewing import FOCAL_SPREAD, PLAIN_CONSTANTS, with_priors
 from sigmafree.samplers.guided import guided_drawing
 from sigmafree.solvers.rays import FIRST_LEVEL, FIRST_METRIC, FOCALS
 from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.chance import scrambled, significance_among
 from sigmafree.verdict.evidence import loss_against
 from sigmafree.verdict.parallax import has_parallax
 
@@ -95,10 +96,12 @@ def _is_second_reading(task: Task, rival: Candidate, best: Candidate) -> bool:
     the best's rows says nothing against the cameras: they may be as odd as they seem."""
     ours, theirs = (each.squares / best.noise.sigma**2 for each in (best.moved_to(rival.vector), best))
     own, left = ((a < FITS**2) & ~(b < MISSES**2) for a, b in ((ours, theirs), (theirs, ours)))
-    if rival.size < FEW or np.count_nonzero(own) < 3:  # Any two rows give an epipole, and few rows bend to a third.
-        return False
     gained, lost = best.mass_of(own), best.mass_of(left)
-    if not (OWN_SHARE * lost + 0.5 * best.support / best.size < gained and 2 * lost < best.support):
+    if rival.size < FEW or not (OWN_SHARE * lost + 0.5 * best.support / best.size < gained and 2 * lost < best.support):
+        return False
+    # Any two rows give an epipole, and among many outliers some more line up with it.
+    unrelated, missed = scrambled(best.data, task.random), np.flatnonzero(~(theirs < MISSES**2))
+    if not significance_among(best.data, rival.vector, unrelated, missed, 2).log_nfa < 0:
         return False
     plane = nearest_plane(task, rival)
     return plane is None or has_parallax(rival, plane)
