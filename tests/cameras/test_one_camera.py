@@ -84,3 +84,21 @@ def test_few_matches_are_not_traded_for_a_lucky_outlier(rng, monkeypatch):
     challenged = wrong()
     monkeypatch.setattr(pipeline, "as_one_camera", lambda _task, best: best)
     assert challenged <= wrong()
+
+
+def few_near_points(seed):
+    """Odd cameras see a wall and a few points before it, among as many outliers as matches."""
+    rng = np.random.default_rng(seed)
+    K1, K2 = (K * (zoom, zoom, 1) for zoom in np.exp(rng.normal(0, 0.5, 2)))
+    K1[:2, 2], K2[:2, 2] = rng.normal(SIZE / 2, 300, (2, 2))
+    rays = sf.Camera(K1).rays(x1 := rng.uniform(0, SIZE, (400, 2)))
+    depths = 5 / (rays @ [*rng.normal(0, 0.1, 2), 1]) * (1 + 0.02 * np.sin(rays @ rng.normal(0, 8, (3, 4))).mean(1))
+    depths[:24] *= rng.uniform(0.5, 0.7, 24)
+    x2 = seen(K2, Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(rays * depths[:, None]) + rng.normal(0, 0.5, 3))
+    return [np.r_[rng.normal(x), rng.uniform(x.min(0), x.max(0), (400, 2))] for x in (x1, x2)], (x1, x2)
+
+
+@pytest.mark.parametrize("seed", [524, 953, 1021, 1133])
+def test_outliers_that_line_up_by_chance_are_no_second_reading(seed):
+    matches, true = few_near_points(seed)
+    assert error_of(sf.fit_fundamental(*matches), true) < 1

@@ -4,6 +4,7 @@ import pytest
 from sigmafree.jit.algebra import decay
 from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.jit.compile import stage
+from sigmafree.jit.eigen import diagonalise
 from sigmafree.jit.lanes import packs, rough_log2
 from sigmafree.jit.sorting import select, sort_pairs
 from sigmafree.solvers.polynomial import real_roots
@@ -50,3 +51,17 @@ def test_sorting_and_selection(rng, length):
     assert sort_and_select.run(keys, values, original.copy(), rank) == np.sort(original)[rank]
     assert np.array_equal(keys, np.sort(original))
     assert np.array_equal(values, -keys)
+
+
+@stage
+def axes_of(M: Matrix) -> Matrix:
+    return diagonalise(M)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7])
+def test_eigenvalues_are_lapacks_and_rise(rng, size):
+    for rank in list(range(size + 1)) * 10:
+        root = rng.normal(size=(size, rank)) * 10 ** rng.uniform(-3, 0, rank)
+        axes = axes_of.run(M := (given := root @ root.T).copy())
+        np.testing.assert_allclose(M.diagonal(), np.linalg.eigvalsh(given), atol=1e-13)
+        np.testing.assert_allclose(axes.T * M.diagonal() @ axes, given, atol=1e-13)
