@@ -1,6 +1,7 @@
 """The compiled first pass, against the same stages called one by one."""
 
-from types import SimpleNamespace
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from scenes import GEOMETRIC, scene
 from scipy.spatial.transform import Rotation
 
 import sigmafree as sf
-from sigmafree.fitting import all_rows, first_pass, pipeline
+from sigmafree.fitting import first_pass, pipeline
 
 K = np.array([[1000, 0, 600], [0, 1000, 450], [0, 0, 1.0]])
 SIZES = [(70, 30, 1e-3), (20, 2, 1e-3), (150, 450, 3e-3), (100, 0, 1e-3), (50, 50, 0), (4000, 1500, 1e-3), (0, 60, 1)]
@@ -73,11 +74,22 @@ def test_it_misses_no_rival(rng, monkeypatch):
         np.testing.assert_allclose(fit.residuals, slow.residuals, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["homography", "absolute_pose", "sphere", "cone"])
-def test_the_unchecked_last_step_ends_at_the_optimum(rng, monkeypatch, name):
-    case = scene(name, rng, 7000, 3000, 1e-3)
-    fit = case.fit()
-    monkeypatch.setattr(all_rows, "nudged", SimpleNamespace(run=lambda *_: ()))
-    monkeypatch.setattr(all_rows, "STEPS", 20)
-    best = case.fit()
-    assert np.square((fit.residuals - best.residuals)[best.inliers] / best.sigma).sum() < 0.2
+def test_nothing_keeps_the_callers_rows(rng):
+    class Mean:
+        sample_size = 1
+
+        @classmethod
+        def from_sample(cls, rows):
+            model = cls()
+            model.mean = rows.mean(0)
+            return model
+
+        def residuals(self, rows):
+            return rows - self.mean
+
+    for model in (sf.Line, Mean):
+        kept = weakref.ref(rows := rng.normal(size=(100, 2)))
+        sf.fit(model, rows)
+        del rows
+        gc.collect()
+        assert kept() is None

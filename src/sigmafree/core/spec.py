@@ -251,9 +251,6 @@ class ModelSpec(NamedTuple):
         return with_slack(geometry, np.inf) if self.oriented else geometry
 
 
-ModelSpec.__hash__ = object.__hash__  # type: ignore[method-assign]  # So that what follows from one can be cached.
-
-
 @cache
 def _around_constants(kernels: Kernels) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """The fields of a `Geometry` that no frame changes."""

@@ -13,7 +13,7 @@ STANDS_OUT = 10  # Times as often as a usual value occurs. The levels of a ratin
 def measured_rows(problem: Problem) -> Indices | None:
     """The rows of a regression that hold no such value, or None for all. A value that most rows hold is their model."""
     response = problem.blocks[max(problem.blocks)]
-    if response.shape[1] > 1 or len(response) < 2 * MIN_COUNT:
+    if problem.spec.response is None or response.shape[1] > 1 or len(response) < 2 * MIN_COUNT:
         return None
     if problem.spec.nonlinear:  # A curve can level off, and counts then repeat.
         return None

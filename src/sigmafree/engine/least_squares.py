@@ -152,26 +152,6 @@ def _descend(geometry: Geometry, system: Matrix, damping: float, boost: float, f
 
 
 @helper
-def _boost(sums: Sums) -> float:
-    """Reweighting alone creeps: it overstates the Hessian by this ratio."""
-    return sums.weight / maximum(sums.curvature, sums.weight / MAX_BOOST)
-
-
-@stage
-def nudged(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> Vector:
-    """One step from near the optimum, which is so short that it needs no check; or nothing, if it is not."""
-    work, square = workspace(geometry, rows.length), 0.0
-    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, work.systems[0])
-    fill(work.delta, 0.0)
-    _descend(geometry, work.systems[0], MIN_DAMPING, _boost(sums), work.systems[2], work.delta)
-    for step in work.delta:
-        square += step * step
-    retract(geometry.retract, model, geometry.constants, work.delta, work.trial)
-    # A straight step errs by about its square.
-    return work.trial if square * square * sums.weight**2 < CONVERGED * sums.spread else work.trial[:0]
-
-
-@helper
 def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iterations: int, work: Workspace) -> None:
     """Improve `model` in place, never leaving the constraints."""
     terms, system, trial_system, factor = work.terms, work.systems[0], work.systems[1], work.systems[2]
@@ -208,7 +188,8 @@ def minimise(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, iteratio
                 return
             continue
         damping = maximum(damping * 0.03, least) if better else maximum(damping * 30.0, first_damping)
-        boost = _boost(sums) if better else 1.0
+        # Reweighting alone creeps: it overstates the Hessian by this ratio.
+        boost = sums.weight / maximum(sums.curvature, sums.weight / MAX_BOOST) if better else 1.0
         if not _descend(geometry, system, damping, boost, factor, delta) * sums.weight > CONVERGED * sums.spread:
             return
         retract(geometry.retract, model, geometry.constants, delta, trial)

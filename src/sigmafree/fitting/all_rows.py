@@ -3,7 +3,6 @@
 import numpy as np
 
 from sigmafree.core.interfaces import Rows
-from sigmafree.engine.least_squares import nudged
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.strays import REMOTE, leverages
 from sigmafree.fitting.task import Task
@@ -55,8 +54,4 @@ def refined_on_all_rows(task: Task, candidate: Candidate, table: Matrix, precisi
         held = np.zeros(rows.length, bool)
         held[data.source[data.rows.weights[: data.length] > 0]] = True
         weights[: rows.length] *= leverages.run(data.geometry, rows, candidate.vector, candidate.loss, held) < REMOTE
-    geometry, parts = data.geometry, (rows, candidate.vector, candidate.loss)
-    free = data.spec.response is None and not (geometry.admits or geometry.refit or len(geometry.spreads))
-    if not (free and len(vector := nudged.run(geometry, *parts))):
-        vector = refined(geometry, *parts, STEPS)
-    return candidate._replace(vector=vector)
+    return candidate._replace(vector=refined(data.geometry, rows, candidate.vector, candidate.loss, STEPS))

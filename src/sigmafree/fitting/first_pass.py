@@ -5,7 +5,6 @@ It runs the functions that the pipeline does, and gives the same result.
 """
 
 import math
-from functools import lru_cache
 from itertools import count
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,7 +25,7 @@ from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
 from sigmafree.engine.polish import Polished
 from sigmafree.engine.search import Budget
 from sigmafree.fitting import search as stepwise
-from sigmafree.fitting.options import DEFAULTS
+from sigmafree.fitting.options import DEFAULTS, Options
 from sigmafree.fitting.settled import Plan, is_settled, is_unrivalled, plan_for
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy
@@ -40,17 +39,12 @@ from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
 
 _methods_of = attrgetter("score", "sampler", "prior", "refine", "max_angle", "time_limit")
 USUAL = _methods_of(DEFAULTS)
-SELECTION, RIVALS, NOTHING = 1, 2, 3  # The first stage that is left to Python.
+SELECTION_LEFT, RIVALS_LEFT, NOTHING_LEFT = range(3)  # For Python to do.
 # Compiling it would double the wait for a first fit. So unless `sigmafree warmup` has, that waits for so many fits that
 # it would have saved about as long.
 WORTH_COMPILING = 50_000
 _fits_so_far = count()
-
-
-class Route(NamedTuple):
-    plan: Plan
-    facts: Facts
-    geometry: Geometry
+_last_routes: dict[str, tuple[ModelSpec, tuple[Plan, Facts, Geometry]]] = {}
 
 
 @allocating
@@ -77,7 +71,9 @@ def _distances(data: FlatData, vector: Vector, table: Matrix) -> Vector:
 
 @stage
 def _run(
-    route: Route,
+    plan: Plan,
+    facts: Facts,
+    geometry: Geometry,
     call: tuple[int, float, int, bool, int, bool],
     table: Matrix,
     noise: Vector,
@@ -94,7 +90,7 @@ def _run(
     """The rows, the search's state, a candidate, its distances, and what is left to do. It ends early on too few rows
     and on a long search. `whole` says that the table holds all the rows. `random` has room for three more states: after
     the search, after the selection and after the rivals."""
-    (plan, facts, geometry), (iterations, confidence, narrow, merge, most, whole) = route, call
+    iterations, confidence, narrow, merge, most, whole = call
     now, nothing, budget = (
         random[1:2],
         np.empty(0),
@@ -110,7 +106,7 @@ def _run(
     usual, extent, kept = plan.scoring, frame.extent, np.zeros((2, geometry.size))
     widths = usual.width * extent, usual.least_width * extent
     scoring = Scoring(usual.evaluate, usual.settings, widths[0], widths[1], usual.reach, extent / facts.area_factor)
-    progress, distances, left = unstarted(scoring.width, narrow), nothing, SELECTION
+    progress, distances, left = unstarted(scoring.width, narrow), nothing, SELECTION_LEFT
     vector, field, polished = (
         nothing,
         nothing,
@@ -136,10 +132,11 @@ def _run(
         law, loss, some, squares, inliers, size = polished
         best = FlatCandidate(data, vector, Noise(*law), Loss(*loss), Rows(*some), squares, inliers, size)
         ranged = facts.keeps_lengths and (best.noise.tails > 0 or field[HIGHEST] > 0)  # Noise may follow the range.
-        copy(now, random[RIVALS:])
-        if not ranged and is_settled(plan, best, iterations, random[RIVALS:NOTHING]):
-            copy(random[RIVALS:NOTHING], random[NOTHING:])
-            left = NOTHING if is_unrivalled(plan, best, scoring, progress, random[NOTHING:]) else RIVALS
+        selected, rivalled = random[2:3], random[3:]
+        copy(now, selected)
+        if not ranged and is_settled(plan, best, iterations, selected):
+            copy(selected, rivalled)
+            left = NOTHING_LEFT if is_unrivalled(plan, best, scoring, progress, rivalled) else RIVALS_LEFT
         if whole:
             distances = _distances(data, vector, table)
     flat = own, data.rows[:], data.source, data.counts, data.points, data.masses, usable
@@ -147,47 +144,50 @@ def _run(
     return flat, (kept, state), (vector, field, polished), distances, left
 
 
-@lru_cache(64)
-def _route(spec: ModelSpec) -> Route | None:
-    """None for a model with a step in Python."""
+def _is_usual(options: Options, spec: ModelSpec) -> bool:
     plain = spec.response is None and spec.tested_for_significance and spec.kernels.solver.kernel.options["nogil"]
-    if not plain or callable(spec.constants) or spec.limits or spec.validity or spec.undetermined or spec.distances:
-        return None
-    return Route(plan_for(spec, geometry := spec.geometry(NO_FRAME)), spec.facts, geometry)
+    hooks = callable(spec.constants) or spec.limits or spec.validity or spec.undetermined or spec.distances
+    free = options.initial is None and options.direction is None and options.radius is None and options.accept is None
+    return bool(plain and free and not hooks and _methods_of(options) == USUAL)
+
+
+def _route_of(spec: ModelSpec) -> tuple[Plan, Facts, Geometry]:
+    """Most models have one spec for all their fits. Those with cameras make a new one each time."""
+    last, route = _last_routes.get(spec.noun, (None, None))
+    if route is None or last is not spec:
+        geometry = spec.geometry(NO_FRAME)
+        _last_routes[spec.noun] = spec, (route := (plan_for(spec, geometry), spec.facts, geometry))
+    return route
 
 
 class Searched(NamedTuple):
     data: Data
     found: SearchResult
     candidate: Candidate | None = None  # If it is polished already.
-    left: int = SELECTION
-    random: int = 0  # If more than the search was done, the state after that.
+    left: int = SELECTION_LEFT
+    random: int = 0  # The random state at the start of what is left.
 
 
 def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     """A search of so many rows. None, with nothing changed, unless the options and the rows are usual."""
     problem, options, spec = task.problem, task.options, task.problem.spec
-    if not (iterations and task.among is None and _methods_of(options) == USUAL):
+    if not (iterations and task.among is None and _is_usual(options, spec)):
         return None
-    if not (
-        options.initial is None and options.direction is None and options.radius is None and options.accept is None
-    ):
+    if not _run.is_ready and next(_fits_so_far) < WORTH_COMPILING:
         return None
-    if (not _run.is_ready and next(_fits_so_far) < WORTH_COMPILING) or (route := _route(spec)) is None:
-        return None
-    random, length, geometry = task.random.repeat(NOTHING + 1), problem.length, route.geometry
+    random, length, (plan, facts, geometry) = task.random.repeat(4), problem.length, _route_of(spec)
     picked = picked_rows(problem, random, None, most) if length > most else None
-    quality, narrow = per_row(problem.quality, picked), stepwise.narrow_draws(spec, route.plan.scoring, iterations)
+    quality, narrow = per_row(problem.quality, picked), stepwise.narrow_draws(spec, plan.scoring, iterations)
     call = iterations, float(options.confidence), narrow, bool(options.merge_repeats), most, picked is None
     order = quality.argsort() if len(quality) else NO_ROWS
     flat, (kept, progress), (vector, slopes, polished), distances, left = _run.unchecked(
-        route, call, problem.table(picked), per_row(problem.noise, picked), quality, order, random
+        plan, facts, geometry, call, problem.table(picked), per_row(problem.noise, picked), quality, order, random
     )
     frame, rows = Frame(*flat[0]), Rows(*flat[1])
     if rows.length <= geometry.sample_size or (picked is not None and flat[-1] < MOSTLY_USABLE * most):
         return None
-    task.random[0], geometry = random[SELECTION], spec.geometry(frame) if spec.slack else geometry
-    data = data_of(problem, (route.facts, frame, geometry, rows, *flat[2:-1]), picked, min(most / length, 1.0))
+    task.random[0], geometry = random[1], spec.geometry(frame) if spec.slack else geometry
+    data = data_of(problem, (facts, frame, geometry, rows, *flat[2:-1]), picked, min(most / length, 1.0))
     now = as_progress(progress)
     if (stopped_by := why_stopped(now, iterations)) is None:
         return Searched(data, stepwise.search(task, data, iterations, state=SearchState(kept, now)))
@@ -197,4 +197,4 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     field = even_field(data, vector)._replace(vector=slopes) if slopes[HIGHEST] else None
     known = (vector, distances[:length]) if picked is None else None
     candidate = polish.as_candidate(data, vector, field, polished, (found.evaluation, found.width), known)
-    return Searched(data, found, candidate, left, random.item(left))
+    return Searched(data, found, candidate, left, random.item(1 + left))

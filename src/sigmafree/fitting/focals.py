@@ -76,7 +76,7 @@ class Valley(NamedTuple):
         return np.array([vector for vector, _ in places]), np.array([cost for _, cost in places])
 
 
-def prior_cost(geometry: Geometry, vectors: Matrix) -> Vector:
+def _costs_of_priors(geometry: Geometry, vectors: Matrix) -> Vector:
     return np.square(vectors[..., vectors.shape[-1] - len(geometry.spreads) :] / geometry.spreads).sum(-1)
 
 
@@ -126,7 +126,7 @@ def _alike(valley: Valley, base: Vector) -> tuple[Vector, float]:
     start = stepped.run(valley.geometry, base, pull * ((base[-1] - base[-2]) / variance))
     start[-2] = start[-1]
     vector, occam = valley.best(start, shared), math.log(2 * shared.spreads[0] ** 2 / variance)
-    return vector, valley.cost(vector) + float(prior_cost(shared, vector)) - occam - HINT
+    return vector, valley.cost(vector) + float(_costs_of_priors(shared, vector)) - occam - HINT
 
 
 def _is_mostly_far(valley: Valley, pose: Vector) -> bool:
@@ -139,10 +139,10 @@ def _facing(task: Task, candidate: Candidate, valley: Valley) -> tuple[Candidate
     """The search forgives much negative parallax, and other focal lengths can mimic the reverse step. So both signs
     of t are weighed all along the valley, by the rows that they put behind a camera."""
     data, base = candidate.data, valley.best(candidate.vector)
-    places = [(base, valley.cost(base) + float(prior_cost(valley.geometry, base)), data.geometry)]
+    places = [(base, valley.cost(base) + float(_costs_of_priors(valley.geometry, base)), data.geometry)]
     for focal in range(-valley.focals, 0):
         (vectors, costs), held = valley.profile(base, focal), _held(data.geometry, focal)
-        costs += prior_cost(valley.geometry, vectors)
+        costs += _costs_of_priors(valley.geometry, vectors)
         places += [(each, cost, held) for each, cost in zip(vectors, costs, strict=True) if each[focal] != base[focal]]
     if valley.focals > 1:
         places.append((*_alike(valley, base), _shared(data.geometry)))
@@ -187,7 +187,7 @@ def with_profile(candidate: Candidate, covariance: Matrix) -> Matrix:
         return covariance
     gaps, rises = np.square(vectors - own), np.maximum(costs - costs.min(), PLAUSIBLE)
     variances[-1] = max(variances[-1], (gaps[:, -focals:].max(1) / rises).max())
-    costs += prior_cost(valley.geometry, vectors) / DOUBTED**2
+    costs += _costs_of_priors(valley.geometry, vectors) / DOUBTED**2
     weights = np.exp(0.5 * (costs.min() - costs)) * np.gradient(vectors[:, -focals])
     turns = np.average(gaps[:, : candidate.data.spec.angular], 0, weights + 1e-300)
     variances[0] += max(turns[:9].sum() / 2 + turns[9:].sum() - variances[:-focals].sum(), 0.0)

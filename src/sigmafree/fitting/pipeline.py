@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sigmafree.data.working_set import MAX_ROWS, Data
 from sigmafree.engine.driver import SearchResult
 from sigmafree.fitting.comparison import Finding
-from sigmafree.fitting.first_pass import NOTHING, SELECTION, Searched, first_pass
+from sigmafree.fitting.first_pass import NOTHING_LEFT, SELECTION_LEFT, Searched, first_pass
 from sigmafree.fitting.judgement import Answer, Verdict, judge, why_no_search, why_nothing
 from sigmafree.fitting.one_camera import as_one_camera
 from sigmafree.fitting.options import DEFAULT_SAMPLER
@@ -48,9 +48,9 @@ def _beyond_clumps(task: Task, data: Data, leader: Finding | None) -> Finding | 
 def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     data, candidate = searched.data, searched.candidate or candidate_of(task, *searched[:2])
     finding: Finding | None
-    if candidate and searched.left != SELECTION and not several:
+    if candidate and searched.left != SELECTION_LEFT and not several:
         task.random[0] = searched.random
-        if searched.left == NOTHING:
+        if searched.left == NOTHING_LEFT:
             return Answer(judged_strictly(candidate))
         finding = Finding(candidate, True, None)
     else:

@@ -110,8 +110,9 @@ def _lead_over(best: FlatCandidate, rival: Vector) -> tuple[float, bool]:
         gain, size = gain + step, size + abs(step)
         if own <= core_cut_of(noise) ** 2:
             core, shared = core + 1, shared + (theirs < limit)
-    shrink = noise.freedom * math.log1p(abs(gain) / noise.freedom) / abs(gain)
-    lead = gain / (2 * math.sqrt(size)) * math.sqrt(shrink) if gain and noise.freedom < math.inf else 0.0
+    lead, freedom = 0.0, noise.freedom
+    if gain and freedom < math.inf:
+        lead = gain / (2 * math.sqrt(size)) * math.sqrt(freedom * math.log1p(abs(gain) / freedom) / abs(gain))
     return lead, shared >= SAME_ROWS * max(core, 1.0)
 
 

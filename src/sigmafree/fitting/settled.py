@@ -4,13 +4,14 @@ Each makes the calls that the pipeline would, in its order, so that both draw th
 """
 
 import math
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sigmafree.core.interfaces import Drawing, Geometry, Scoring, foreground
 from sigmafree.core.progress import Progress, as_progress
-from sigmafree.core.spec import NO_ROWS, NO_VALUES, ModelSpec
+from sigmafree.core.spec import NO_ROWS, NO_VALUES, Kernels, ModelSpec
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.sites import REACH, sites_of
 from sigmafree.data.working_set import FlatData
@@ -37,7 +38,7 @@ from sigmafree.fitting.second_motion import second_motion
 from sigmafree.fitting.strays import has_remote_rows
 from sigmafree.jit.algebra import copy, put
 from sigmafree.jit.arrays import RandomState, Vector
-from sigmafree.jit.compile import allocating
+from sigmafree.jit.compile import Kernel, allocating
 from sigmafree.jit.lanes import WIDTH
 from sigmafree.jit.pointers import address_of, slot
 from sigmafree.samplers.guided import guided_by, guided_kernels
@@ -49,16 +50,18 @@ from sigmafree.verdict.flats import near_a_flat
 from sigmafree.verdict.lopsided import hiding_step
 from sigmafree.verdict.resolution import may_be_rounded
 
+NO_GEOMETRY = Geometry._make((0,) * 13 + (NO_ROWS, NO_VALUES, NO_VALUES, False, 0, NO_VALUES))
+NO_DRAWING = Drawing(0, 0, NO_ROWS, NO_VALUES)
 plane_at, readings_at, ranked_at = slot(plane_through.function), slot(readings_of.function), slot(ranked_poses.function)
 
 
 class Rivals(NamedTuple):
     """Addresses of the stages that a pose needs, each 0 if it does not."""
 
-    foreground: int
-    plane: int
-    readings: int
-    ranked: int
+    foreground: int = 0
+    ranked: int = 0
+    plane: int = 0
+    readings: int = 0
     stepwise: bool = False  # Whether it has rivals that only Python weighs, as unknown cameras bring.
 
 
@@ -75,20 +78,24 @@ class Plan(NamedTuple):
 
 
 def plan_for(spec: ModelSpec, geometry: Geometry) -> Plan:
-    scoring, solver = DEFAULT_SCORE.scoring(1.0, 1.0, geometry.dim, spec.widths), spec.kernels.solver
-    rivals, planes = (
-        Rivals(0, 0, 0, 0, bool(spec.angular or spec.submodel)),
-        PlaneSearch(geometry, scoring, Drawing(0, 0, NO_ROWS, NO_VALUES)),
-    )
-    if spec.angular and not spec.kernels.spreads:
-        near, ranked = (
-            address_of(spec.foreground, foreground) if spec.foreground else 0,
-            address_of(ranked_poses, ranked_at),
-        )
-        rivals = Rivals(near, 0, 0, ranked)
-        if spec.submodel:
-            rivals = Rivals(near, address_of(plane_through, plane_at), address_of(readings_of, readings_at), ranked)
-            planes = plane_search(bool(geometry.constants[CURVED]))
+    curved = bool(geometry.constants[CURVED]) if spec.submodel else None
+    return _plan(spec.kernels, spec.widths, spec.foreground, bool(spec.angular), curved)
+
+
+@cache
+def _plan(
+    kernels: Kernels, widths: tuple[float, float], near: Kernel[Any, Any] | None, is_pose: bool, curved: bool | None
+) -> Plan:
+    """`curved` is None unless a plane can explain the matches."""
+    scoring, solver = DEFAULT_SCORE.scoring(1.0, 1.0, kernels.dim, widths), kernels.solver
+    rivals, planes = Rivals(stepwise=is_pose or curved is not None), PlaneSearch(NO_GEOMETRY, scoring, NO_DRAWING)
+    if is_pose and not kernels.spreads:
+        rivals = Rivals(address_of(near, foreground) if near else 0, address_of(ranked_poses, ranked_at))
+        if curved is not None:
+            rivals = rivals._replace(
+                plane=address_of(plane_through, plane_at), readings=address_of(readings_of, readings_at)
+            )
+            planes = plane_search(curved)
     return Plan(engine(), scoring, guided_kernels(), solver.batch, solver.reliability, rivals, planes)
 
 
