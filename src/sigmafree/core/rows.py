@@ -9,6 +9,7 @@ from sigmafree.jit.algebra import pack_count
 from sigmafree.jit.arrays import Indices, Matrix, Vector
 from sigmafree.jit.compile import allocating, helper, inlined, shared_stage, stage
 from sigmafree.jit.lanes import WIDTH, packs
+from sigmafree.jit.sorting import select
 
 
 @allocating
@@ -79,3 +80,12 @@ def _squares(address: int, model: Vector, constants: Vector, values: Matrix) -> 
 def squares_of(geometry: Geometry, model: Vector, values: Matrix) -> Vector:
     """Each row's squared residual, the padding's included."""
     return _squares(geometry.squared_residuals, model, geometry.constants, values)
+
+
+@stage
+def typical_error(squares: Vector, chosen: Indices) -> float:
+    """The root of the median of some squares; 0 if none is chosen."""
+    some = np.empty(len(chosen))
+    for i in range(len(chosen)):
+        some[i] = squares[chosen[i]]
+    return math.sqrt(select(some, len(some) // 2)) if len(some) else 0.0

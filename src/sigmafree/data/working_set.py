@@ -199,13 +199,12 @@ def per_row(values: Vector | None, picked: Indices | None) -> Vector:
     return NO_VALUES if values is None else np.ascontiguousarray(values if picked is None else values[picked], float)
 
 
-def data_of(problem: Problem, flat: tuple[Any, ...], picked: Indices | None, share: float) -> Data:
-    """From the fields of a `FlatData`, whose rows are numbered among those `picked`."""
-    facts, frame, geometry, rows, source, counts, points, masses = flat
-    source = source if picked is None else picked[source]
-    quality = None if problem.quality is None else problem.quality[source]
-    features = None if problem.features is None else problem.features[source]
-    return Data(facts, frame, geometry, rows, source, counts, points, masses, problem.spec, quality, features, share)
+def data_of(problem: Problem, flat: FlatData, picked: Indices | None, share: float) -> Data:
+    """From rows that are numbered among those `picked`."""
+    flat = flat if picked is None else flat._replace(source=picked[flat.source])
+    quality = None if problem.quality is None else problem.quality[flat.source]
+    features = None if problem.features is None else problem.features[flat.source]
+    return Data(*flat, problem.spec, quality, features, share)
 
 
 def working_set(

@@ -9,7 +9,7 @@ from sigmafree.core.interfaces import Geometry, Rows, admits, jacobian, prior_va
 from sigmafree.core.loss import Loss, make_round, penalise, square_at
 from sigmafree.jit.algebra import copy, fill, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
-from sigmafree.jit.compile import allocating, helper, stage
+from sigmafree.jit.compile import allocating, helper, shared, stage
 from sigmafree.jit.lanes import WIDTH, maximum, minimum, packs, splat, sqrt, total, where
 
 MIN_DAMPING, VALLEY_DAMPING, FIRST_DAMPING = 1e-10, 1e-6, 1e-4
@@ -91,8 +91,9 @@ def _accumulate(geometry: Geometry, terms: Tensor, count: int, system: Matrix) -
                 system[a, other] += total(second)
 
 
-@helper
+@shared
 def prior_cost(geometry: Geometry, model: Vector) -> float:
+    """From Python, `model` may hold several, one to a column."""
     cost, spreads = 0.0, geometry.spreads
     for k in range(len(spreads)):
         cost += (model[len(model) - len(spreads) + k] / spreads[k]) ** 2

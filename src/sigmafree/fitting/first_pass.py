@@ -6,7 +6,6 @@ It runs the functions that the pipeline does, and gives the same result.
 
 import math
 from itertools import count
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ from sigmafree.engine.driver import SLICE, SearchResult, result_in, why_stopped
 from sigmafree.engine.polish import Polished
 from sigmafree.engine.search import Budget
 from sigmafree.fitting import search as stepwise
-from sigmafree.fitting.options import DEFAULTS, Options
+from sigmafree.fitting.options import DEFAULT_PRIOR, DEFAULT_SAMPLER, DEFAULT_SCORE, Options
 from sigmafree.fitting.settled import Plan, is_settled, is_unrivalled, plan_for
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import copy
@@ -37,8 +36,7 @@ from sigmafree.verdict.candidate import Candidate, FlatCandidate
 from sigmafree.verdict.field import HIGHEST, SLOPES, even_field, places_of
 from sigmafree.verdict.noise import MAX_GROWTH, Noise, gaussian
 
-_methods_of = attrgetter("score", "sampler", "prior", "refine", "max_angle", "time_limit")
-USUAL = _methods_of(DEFAULTS)
+USUAL = DEFAULT_SCORE, DEFAULT_SAMPLER, DEFAULT_PRIOR, "full"
 SELECTION_LEFT, RIVALS_LEFT, NOTHING_LEFT = range(3)  # For Python to do.
 # Compiling it would double the wait for a first fit. So unless `sigmafree warmup` has, that waits for so many fits that
 # it would have saved about as long.
@@ -147,8 +145,9 @@ def _run(
 def _is_usual(options: Options, spec: ModelSpec) -> bool:
     plain = spec.response is None and spec.tested_for_significance and spec.kernels.solver.kernel.options["nogil"]
     hooks = callable(spec.constants) or spec.limits or spec.validity or spec.undetermined or spec.distances
-    free = options.initial is None and options.direction is None and options.radius is None and options.accept is None
-    return bool(plain and free and not hooks and _methods_of(options) == USUAL)
+    extras = options.initial, options.direction, options.max_angle, options.radius, options.accept, options.time_limit
+    defaults = (options.score, options.sampler, options.prior, options.refine) == USUAL
+    return bool(plain and defaults and not hooks and all(each is None for each in extras))
 
 
 def _route_of(spec: ModelSpec) -> tuple[Plan, Facts, Geometry]:
@@ -176,7 +175,7 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     if not _run.is_ready and next(_fits_so_far) < WORTH_COMPILING:
         return None
     random, length, (plan, facts, geometry) = task.random.repeat(4), problem.length, _route_of(spec)
-    picked = picked_rows(problem, random, None, most) if length > most else None
+    picked = picked_rows(problem, random, None, most)
     quality, narrow = per_row(problem.quality, picked), stepwise.narrow_draws(spec, plan.scoring, iterations)
     call = iterations, float(options.confidence), narrow, bool(options.merge_repeats), most, picked is None
     order = quality.argsort() if len(quality) else NO_ROWS
@@ -187,7 +186,7 @@ def first_pass(task: Task, most: int, iterations: int) -> Searched | None:
     if rows.length <= geometry.sample_size or (picked is not None and flat[-1] < MOSTLY_USABLE * most):
         return None
     task.random[0], geometry = random[1], spec.geometry(frame) if spec.slack else geometry
-    data = data_of(problem, (facts, frame, geometry, rows, *flat[2:-1]), picked, min(most / length, 1.0))
+    data = data_of(problem, FlatData(facts, frame, geometry, rows, *flat[2:-1]), picked, min(most / length, 1.0))
     now = as_progress(progress)
     if (stopped_by := why_stopped(now, iterations)) is None:
         return Searched(data, stepwise.search(task, data, iterations, state=SearchState(kept, now)))

@@ -12,7 +12,7 @@ from sigmafree.core.interfaces import Geometry, Rows, prior_variance
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import at_most, squares_of, subset
 from sigmafree.core.spec import with_slack
-from sigmafree.engine.least_squares import rough_covariance
+from sigmafree.engine.least_squares import prior_cost, rough_covariance
 from sigmafree.engine.polish import refined
 from sigmafree.fitting.constraints import allows
 from sigmafree.fitting.search import polished
@@ -76,10 +76,6 @@ class Valley(NamedTuple):
         return np.array([vector for vector, _ in places]), np.array([cost for _, cost in places])
 
 
-def _costs_of_priors(geometry: Geometry, vectors: Matrix) -> Vector:
-    return np.square(vectors[..., vectors.shape[-1] - len(geometry.spreads) :] / geometry.spreads).sum(-1)
-
-
 def _held(geometry: Geometry, focal: int) -> Geometry:
     """With one focal length as it is. Only a direction that comes after it can keep its prior."""
     spreads = NO_PRIOR if focal == -1 else geometry.spreads[-1:]
@@ -126,7 +122,7 @@ def _alike(valley: Valley, base: Vector) -> tuple[Vector, float]:
     start = stepped.run(valley.geometry, base, pull * ((base[-1] - base[-2]) / variance))
     start[-2] = start[-1]
     vector, occam = valley.best(start, shared), math.log(2 * shared.spreads[0] ** 2 / variance)
-    return vector, valley.cost(vector) + float(_costs_of_priors(shared, vector)) - occam - HINT
+    return vector, valley.cost(vector) + prior_cost(shared, vector) - occam - HINT
 
 
 def _is_mostly_far(valley: Valley, pose: Vector) -> bool:
@@ -139,10 +135,10 @@ def _facing(task: Task, candidate: Candidate, valley: Valley) -> tuple[Candidate
     """The search forgives much negative parallax, and other focal lengths can mimic the reverse step. So both signs
     of t are weighed all along the valley, by the rows that they put behind a camera."""
     data, base = candidate.data, valley.best(candidate.vector)
-    places = [(base, valley.cost(base) + float(_costs_of_priors(valley.geometry, base)), data.geometry)]
+    places = [(base, valley.cost(base) + prior_cost(valley.geometry, base), data.geometry)]
     for focal in range(-valley.focals, 0):
         (vectors, costs), held = valley.profile(base, focal), _held(data.geometry, focal)
-        costs += _costs_of_priors(valley.geometry, vectors)
+        costs += prior_cost(valley.geometry, vectors.T)
         places += [(each, cost, held) for each, cost in zip(vectors, costs, strict=True) if each[focal] != base[focal]]
     if valley.focals > 1:
         places.append((*_alike(valley, base), _shared(data.geometry)))
@@ -187,7 +183,7 @@ def with_profile(candidate: Candidate, covariance: Matrix) -> Matrix:
         return covariance
     gaps, rises = np.square(vectors - own), np.maximum(costs - costs.min(), PLAUSIBLE)
     variances[-1] = max(variances[-1], (gaps[:, -focals:].max(1) / rises).max())
-    costs += _costs_of_priors(valley.geometry, vectors) / DOUBTED**2
+    costs += prior_cost(valley.geometry, vectors.T) / DOUBTED**2
     weights = np.exp(0.5 * (costs.min() - costs)) * np.gradient(vectors[:, -focals])
     turns = np.average(gaps[:, : candidate.data.spec.angular], 0, weights + 1e-300)
     variances[0] += max(turns[:9].sum() / 2 + turns[9:].sum() - variances[:-focals].sum(), 0.0)

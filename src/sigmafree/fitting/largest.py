@@ -88,6 +88,6 @@ def _fit_scan(task: Task) -> Fit[Any]:
 def fit_one(task: Task) -> Fit[Any]:
     if may_be_scan(task):
         return _fit_scan(task)
-    if (measured := measured_rows(task.problem)) is not None and task.adapts:
+    if task.adapts and (measured := measured_rows(task.problem)) is not None:
         task = task._replace(among=measured)
     return result_of(task, solve(task))

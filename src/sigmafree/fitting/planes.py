@@ -7,7 +7,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Drawing, Geometry, Rows, solve, squared_residuals
 from sigmafree.core.loss import Loss
-from sigmafree.core.rows import squares_of, subset, unweighted
+from sigmafree.core.rows import squares_of, subset, typical_error, unweighted
 from sigmafree.core.spec import NO_VALUES, SLACK, Submodel
 from sigmafree.data.working_set import Data
 from sigmafree.engine.by_address import engine
@@ -24,7 +24,6 @@ from sigmafree.fitting.relief import (
     plane_through,
     readings_of,
     twin_of,
-    typical_error,
     within,
 )
 from sigmafree.fitting.search import PROBE_CONFIDENCE, msac_scoring, polished, reconsidered

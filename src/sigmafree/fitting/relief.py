@@ -1,6 +1,5 @@
 """The plane that is nearest to a pair's matches, and what it says of calibrated cameras. All of it is compiled."""
 
-import math
 from functools import cache
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from sigmafree.jit.algebra import along
 from sigmafree.jit.arrays import Indices, Matrix, RandomState, Vector
 from sigmafree.jit.compile import shared_stage, stage
 from sigmafree.jit.lanes import WIDTH, lane, splat
-from sigmafree.jit.sorting import select
 from sigmafree.models import homography, ray_homography
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.scores import Msac
@@ -71,14 +69,6 @@ def plane_through(
 @shared_stage
 def within(squares: Vector, reach: float) -> Indices:
     return (squares < reach * reach).nonzero()[0]
-
-
-@stage
-def typical_error(squares: Vector, core: Indices) -> float:
-    some = np.empty(len(core))
-    for i in range(len(core)):
-        some[i] = squares[core[i]]
-    return math.sqrt(select(some, len(core) // 2))
 
 
 @stage

@@ -9,23 +9,23 @@ import math
 import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows
-from sigmafree.core.loss import LEAST_SQUARES, round_loss
-from sigmafree.core.rows import at_most, copied, squares_of
+from sigmafree.core.loss import round_loss
+from sigmafree.core.rows import at_most, copied, squares_of, typical_error
 from sigmafree.engine.least_squares import minimise, workspace
 from sigmafree.engine.polish import STEPS
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import fill
-from sigmafree.jit.arrays import Indices, Mask, Matrix, Vector
+from sigmafree.jit.arrays import Indices, Mask, Vector
 from sigmafree.jit.compile import allocating, shared_stage, stage
 from sigmafree.jit.lanes import maximum, minimum
-from sigmafree.jit.sorting import select
 from sigmafree.verdict.candidate import CORE_SIGMAS, AnyCandidate, Candidate
-from sigmafree.verdict.covariance import linearised
+from sigmafree.verdict.lopsided import standardised_errors
 
 ROWS, STRIPS = 256, 16  # The image is cut into so many strips, in as many directions.
 WINDOW = 3  # Strips on each side of a line. The fit takes up the jump further off.
 APART = 3.0  # Sigmas, midway to a motion that is 6 off. A nearer one cannot be told from the first.
+MEDIAN_SQUARE = math.log(4.0)  # In variances, for Gaussian noise in the plane.
 JUMP = 20.0  # Chi-squared. White noise has so clear a jump somewhere in about 1% of images.
 
 
@@ -37,19 +37,10 @@ def _unweighted(rows: Rows, chosen: Indices) -> Rows:
 
 
 @allocating
-def _errors(geometry: Geometry, rows: Rows, model: Vector) -> Matrix:
-    errors = linearised(geometry, rows, model, LEAST_SQUARES)[0][0]
-    for i in range(rows.length):
-        for k in range(2):
-            errors[k, i] *= math.sqrt(rows.precisions[i])
-    return errors
-
-
-@allocating
 def _clearest_jump(geometry: Geometry, rows: Rows, model: Vector) -> tuple[float, float, float, float]:
     """Its chi-squared, and the line a x + b y + c: in strips, and positive on the side with fewer rows."""
     n, x, y = rows.length, rows.values[0], rows.values[1]
-    errors, sums, variance = _errors(geometry, rows, model), np.empty((STRIPS + 1, 3)), 0.0
+    errors, sums, variance = standardised_errors(geometry, rows, model), np.empty((STRIPS + 1, 3)), 0.0
     for i in range(n):
         variance += (errors[0, i] ** 2 + errors[1, i] ** 2) / (2 * n)
     best = 0.0, 0.0, 0.0, 0.0
@@ -82,19 +73,10 @@ def _clearest_jump(geometry: Geometry, rows: Rows, model: Vector) -> tuple[float
 
 
 @allocating
-def _typical(squares: Vector, chosen: Indices) -> float:
-    """The sigma of noise in the plane that has the median of these squares."""
-    some = np.empty(len(chosen))
-    for i in range(len(chosen)):
-        some[i] = squares[chosen[i]]
-    return math.sqrt(select(some, len(some) // 2) / math.log(4.0)) if len(some) else 0.0
-
-
-@allocating
 def _move_apart(geometry: Geometry, some: Rows, core: Indices, beyond: Indices, model: Vector) -> bool:
     """Whether the rows beyond the line lie one way from the core, and clear of its noise that way. A noisier side of
     the image has no such direction, and lopsided noise is wide along it."""
-    errors, x, y, squares, along = _errors(geometry, some, model), 0.0, 0.0, 0.0, 0.0
+    errors, x, y, squares, along = standardised_errors(geometry, some, model), 0.0, 0.0, 0.0, 0.0
     for i in beyond:
         x, y = x + errors[0, i] / len(beyond), y + errors[1, i] / len(beyond)
         squares += (errors[0, i] ** 2 + errors[1, i] ** 2) / len(beyond)
@@ -122,7 +104,7 @@ def _split(geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tu
         squares = squares_of(geometry, model, some.values)
         for i in range(n):
             squares[i] *= some.precisions[i]
-        sigma = _typical(squares, core) * math.sqrt(len(core) / (len(core) - 0.5 * geometry.dof))
+        sigma = typical_error(squares, core) * math.sqrt(len(core) / (len(core) - 0.5 * geometry.dof) / MEDIAN_SQUARE)
         for i in range(n):
             held[i] = squares[i] < ((CORE_SIGMAS if sides[i] < -1.0 else APART) * sigma) ** 2
         core = held.nonzero()[0]

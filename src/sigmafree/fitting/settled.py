@@ -11,6 +11,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Drawing, Geometry, Scoring, foreground
 from sigmafree.core.progress import Progress, as_progress
+from sigmafree.core.rows import typical_error
 from sigmafree.core.spec import NO_ROWS, NO_VALUES, Kernels, ModelSpec
 from sigmafree.data.dense import dense_rows
 from sigmafree.data.sites import REACH, sites_of
@@ -31,7 +32,7 @@ from sigmafree.fitting.doubts import (
 )
 from sigmafree.fitting.options import DEFAULT_SCORE
 from sigmafree.fitting.rare import is_common
-from sigmafree.fitting.relief import PlaneSearch, plane_search, plane_through, readings_of, twin_of, typical_error
+from sigmafree.fitting.relief import PlaneSearch, plane_search, plane_through, readings_of, twin_of
 from sigmafree.fitting.rivals import are_left_out, faces_backward, ranked_poses, strict_geometry
 from sigmafree.fitting.search import PROBE_CONFIDENCE
 from sigmafree.fitting.second_motion import second_motion

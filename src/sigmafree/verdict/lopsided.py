@@ -19,11 +19,20 @@ from sigmafree.verdict.noise import MAX_CUT, SHOWS_TAILS
 MAX_RATIO = 4.0  # Of the axes' sigmas. Up to it, a t describes the residuals' lengths well enough.
 
 
+@stage
+def standardised_errors(geometry: Geometry, rows: Rows, model: Vector) -> Matrix:
+    """Signed, one component to a line, with the rows' padding."""
+    errors = linearised(geometry, rows, model, LEAST_SQUARES)[0][0]
+    for k in range(geometry.dim):
+        for i in range(rows.length):
+            errors[k, i] *= math.sqrt(rows.precisions[i])
+    return errors
+
+
 def signed_residuals(candidate: Candidate, rows: Indices) -> Matrix:
     """The rows' standardised residuals, one component to a line."""
     geometry, part = candidate.data.geometry, subset(candidate.rows, rows)
-    terms = linearised.run(geometry, part, candidate.vector, LEAST_SQUARES)[0]
-    return terms[0, : geometry.dim, : len(rows)] * np.sqrt(part.precisions[: len(rows)])
+    return standardised_errors.run(geometry, part, candidate.vector)[: geometry.dim, : len(rows)]
 
 
 def with_own_axes(candidate: Candidate, rows: Indices, least: float) -> tuple[Candidate, float]:
@@ -41,12 +50,8 @@ def with_own_axes(candidate: Candidate, rows: Indices, least: float) -> tuple[Ca
 @stage
 def _outer_spreads(geometry: Geometry, rows: Rows, model: Vector, near: Indices) -> tuple[float, float]:
     """What two thirds of these rows' residuals lie within, along their narrowest axis and along their widest."""
-    part, dim, n = copied(rows, near), geometry.dim, len(near)
-    errors, moments, along = (
-        linearised(geometry, part, model, LEAST_SQUARES)[0][0],
-        np.zeros((dim, dim)),
-        np.zeros((2, n)),
-    )
+    errors, dim, n = standardised_errors(geometry, copied(rows, near), model), geometry.dim, len(near)
+    moments, along = np.zeros((dim, dim)), np.zeros((2, n))
     for i in range(n):
         square = 1e-300
         for a in range(dim):
@@ -59,7 +64,7 @@ def _outer_spreads(geometry: Geometry, rows: Rows, model: Vector, near: Indices)
         for i in range(n):
             for a in range(dim):
                 along[k, i] += axes[k * (dim - 1), a] * errors[a, i]
-            along[k, i] = abs(along[k, i]) * math.sqrt(part.precisions[i])
+            along[k, i] = abs(along[k, i])
     return select(along[0], n * 2 // 3), select(along[1], n * 2 // 3)
 
 
