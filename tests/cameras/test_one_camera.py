@@ -6,7 +6,7 @@ from scenes import scene
 from scipy.spatial.transform import Rotation
 
 import sigmafree as sf
-from sigmafree.fitting import one_camera, pipeline
+from sigmafree.fitting import pipeline, usual_camera
 
 SIZE = np.array([1200.0, 900.0])
 K = np.array([[1000, 0, 600], [0, 1000, 450], [0, 0, 1.0]])
@@ -40,13 +40,14 @@ def error_of(fit, true):
 
 
 def test_the_imbalance_is_that_of_the_singular_values(rng):
-    guess = one_camera.Guess(rng.normal(0, 0.3, 4), 2.0)
+    camera = np.r_[rng.normal(0, 0.3, 4), 2.0]
     for _ in range(20):
         U, (a, b, _), Vt = np.linalg.svd(rng.normal(size=(3, 3)))
         F = U * (a, b, 0) @ Vt
-        cameras = (guess.matrices(-0.5 * np.log(z)) for z in one_camera.SQUARED_ZOOMS)
+        focals = 2 / np.sqrt(usual_camera.SQUARED_ZOOMS)
+        cameras = np.array([[[[f, 0, x], [0, f, y], [0, 0, 1]] for x, y in camera[:4].reshape(2, 2)] for f in focals])
         a, b, _ = np.linalg.svd([second.T @ F @ first for first, second in cameras], compute_uv=False).T
-        assert one_camera.imbalance(guess, F.ravel()) == pytest.approx(((a * a - b * b) / (a * a + b * b)).min())
+        assert usual_camera.imbalance(camera, F.ravel()) == pytest.approx(((a * a - b * b) / (a * a + b * b)).min())
 
 
 def test_slid_windows_do_not_choose_the_epipole(rng, monkeypatch):
@@ -84,6 +85,20 @@ def test_few_matches_are_not_traded_for_a_lucky_outlier(rng, monkeypatch):
     challenged = wrong()
     monkeypatch.setattr(pipeline, "as_one_camera", lambda _task, best: best)
     assert challenged <= wrong()
+
+
+def a_handful(seed):
+    """Sixteen true matches at all depths, and four outliers."""
+    rng = np.random.default_rng(seed)
+    points = sf.Camera(K).rays(x1 := rng.uniform(0, SIZE, (16, 2))) * rng.uniform(3, 7, (16, 1))
+    x2 = seen(K, Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(points) + rng.normal(0, 0.5, 3))
+    return [np.r_[rng.normal(x), rng.uniform(0, SIZE, (4, 2))] for x in (x1, x2)], (x1, x2)
+
+
+@pytest.mark.parametrize("seed", [2697, 3385])
+def test_among_few_matches_the_challenger_must_not_fit_worse(seed):
+    matches, true = a_handful(seed)
+    assert error_of(sf.fit_fundamental(*matches), true) < 1.5
 
 
 def few_near_points(seed):

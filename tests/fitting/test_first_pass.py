@@ -44,7 +44,7 @@ def test_a_usual_problem_needs_no_selection_in_python(rng, monkeypatch, name):
     assert len(calls) < 8
 
 
-@pytest.mark.parametrize("name", ["relative_pose", "absolute_pose"])
+@pytest.mark.parametrize("name", ["relative_pose", "absolute_pose", "fundamental"])
 def test_a_usual_pose_meets_its_rivals_in_the_compiled_call(rng, monkeypatch, name):
     calls, depth_of = [], pipeline.depth_of
     monkeypatch.setattr(pipeline, "depth_of", lambda *given: calls.append(1) or depth_of(*given))
@@ -60,7 +60,7 @@ def shallow_views(rng):
     moved = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(X) + rng.normal(size=3) * 10 ** rng.uniform(-2.5, -0.3)
     x1, x2 = (rng.normal(sf.Camera(K).project(each), 0.5) for each in (X, moved))
     x2[:30] = rng.permutation(x2[:30])
-    return (sf.RelativePose, x1, x2, K, K), (sf.AbsolutePose, x2, X, K)
+    return (sf.RelativePose, x1, x2, K, K), (sf.AbsolutePose, x2, X, K), (sf.Fundamental, x1, x2)
 
 
 def test_it_misses_no_rival(rng, monkeypatch):

@@ -21,6 +21,7 @@ from sigmafree.verdict.noise import Noise, PlainNoise, fit_noise, gaussian
 
 MAX_ROUNDS, STEPS, FIELD_ROUNDS = 10, 15, 1
 MAX_LEVERAGE = 2.5  # Times the average; set by AUC on real matches.
+TAILS_WIDTH = 0.5**0.5  # Of the width of Student's weights, as real tails also pull one way. Set likewise.
 CROWDED = 0.05  # The odds at which a background is a twentieth as dense as the structure's middle.
 
 
@@ -47,9 +48,10 @@ def _loss_for(noise: Noise, start: Start) -> Loss:
     threshold, rough = start.threshold, maximum(start.scale, noise.sigma)
     if noise.odds > CROWDED:  # The background may be the structure's own shoulders, so stay as wide as the search was.
         return round_loss(LOSS_WIDTH * rough, minimum(LOSS_CUT * rough, threshold))
-    if noise.tails:  # Two thirds as wide as Student's, as real tails also pull one way. Set by AUC on real matches.
+    if noise.tails:
         return round_loss(
-            noise.scale * math.sqrt(0.5 / noise.tails), minimum(maximum(1.2 * noise.cut, 9.0 * noise.sigma), threshold)
+            TAILS_WIDTH * noise.scale / math.sqrt(noise.tails),
+            minimum(maximum(1.2 * noise.cut, 9.0 * noise.sigma), threshold),
         )
     if noise.odds < 0.003:  # The probability falls where there are hardly any rows.
         return round_loss(math.inf, minimum(noise.cut, threshold))

@@ -4,9 +4,6 @@ Two of its seven degrees of freedom only say what the cameras are. With them it 
 facade, and then implies cameras that nobody has. The challenger wins only if the rows speak for it or cannot tell.
 """
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from sigmafree.data.dense import dense_rows
@@ -19,7 +16,8 @@ from sigmafree.fitting.planes import nearest_plane
 from sigmafree.fitting.relief import PLANE_DRAWS
 from sigmafree.fitting.search import PROBE_CONFIDENCE, PROBE_DRAWS, budget_of, polished, scoring_for
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Array, Vector
+from sigmafree.fitting.usual_camera import FOCAL, as_fundamental, imbalance, usual_camera
+from sigmafree.jit.arrays import Vector
 from sigmafree.models import relative_pose
 from sigmafree.models.viewing import FOCAL_SPREAD, PLAIN_CONSTANTS, with_priors
 from sigmafree.samplers.guided import guided_drawing
@@ -31,64 +29,24 @@ from sigmafree.verdict.parallax import has_parallax
 
 UNEQUAL = 0.005  # Less of an imbalance is only a principal point off the middle. Set by AUC on real pairs.
 BUDGET_SHARE = 8  # The search draws at least so many times as often as this challenger.
-SQUARED_ZOOMS = np.exp(np.linspace(-3.0, 3.0, 101))  # The guess may be 4.5 times off either way.
 # Chi-squares: what a parameter must earn (Akaike 1974), and half of what a lost row costs.
 AKAIKE, TIE = 2.0, 5.0
 FITS, MISSES = 2.0, 4.0  # Sigmas.
 OWN_SHARE = 0.03  # Of the rows that it loses. Set by AUC on real pairs, and by false swaps with odd cameras.
-NEXT, LAST = np.array([[[1], [2], [0]], [[2], [0], [1]]])
 KERNELS = with_priors(relative_pose.KERNELS, relative_pose.KERNELS.solver, (FOCAL_SPREAD,))
 POSES = relative_pose.SPEC._replace(kernels=KERNELS, slack=relative_pose.SEARCHED_PARALLAX)
 
 
-class Guess(NamedTuple):
-    """A camera in the rows' frame, where each image has its own origin."""
-
-    centres: Vector
-    focal: float
-
-    def matrices(self, log_zoom: float = 0.0) -> Array:
-        (x1, y1, x2, y2), f = self.centres.tolist(), self.focal * math.exp(log_zoom)
-        return np.array((f, 0, x1, 0, f, y1, 0, 0, 1, f, 0, x2, 0, f, y2, 0, 0, 1)).reshape(2, 3, 3)
-
-
-def _guess(data: Data) -> Guess:
-    """It looks at the middle of the box around both images' points, from as far as that is wide."""
-    values, origins = data.rows.values[:, : data.length], data.frame.shift / data.frame.scale
-    low, high = (values.min(1) + origins).reshape(2, 2).min(0), (values.max(1) + origins).reshape(2, 2).max(0)
-    return Guess(((low + high) / 2 - origins.reshape(2, 2)).ravel(), float((high - low).max()))
-
-
-def _block_squares(matrix: Array) -> tuple[float, float, float]:
-    """Summed over the upper left block, its border, and the corner."""
-    a, b, c, d, e, f, g, h, corner = np.square(matrix).ravel().tolist()
-    return a + b + d + e, c + f + g + h, corner
-
-
-def imbalance(guess: Guess, vector: Vector) -> float:
-    """Of the two singular values of its essential matrix, at the best focal length: 0 for a true one, and up to 1."""
-    first, second = guess.matrices()
-    E, z = second.T @ vector[:9].reshape(3, 3) @ first, SQUARED_ZOOMS
-    a, b, c = _block_squares(E)
-    d, e, f = _block_squares(E[NEXT, NEXT.T] * E[LAST, LAST.T] - E[NEXT, LAST.T] * E[LAST, NEXT.T])  # Its cofactors.
-    return math.sqrt(max(1 - 4 * (((d * z + e) * z + f) / np.square((c * z + b) * z + a)).max(), 0.0))
-
-
-def _as_rays(data: Data, guess: Guess) -> Data:
+def _as_rays(data: Data, camera: Vector) -> Data:
     """For poses, with residuals in the same units."""
     constants = PLAIN_CONSTANTS.copy()
-    constants[FIRST_METRIC:FIRST_LEVEL] /= guess.focal
+    constants[FIRST_METRIC:FIRST_LEVEL] /= camera[FOCAL]
     constants[FOCALS] = 1
-    geometry = POSES._replace(constants=constants).geometry(data.frame._replace(extent=data.frame.extent / guess.focal))
-    values = (data.rows.values - guess.centres[:, None]) / guess.focal
+    geometry = POSES._replace(constants=constants).geometry(
+        data.frame._replace(extent=data.frame.extent / camera[FOCAL])
+    )
+    values = (data.rows.values - camera[:FOCAL, None]) / camera[FOCAL]
     return data._replace(geometry=geometry, rows=data.rows._replace(values=values))
-
-
-def _as_fundamental(guess: Guess, pose: Vector) -> Vector:
-    first, second = guess.matrices(pose[12])
-    x, y, z = epipole = second @ pose[9:12]
-    F = np.array(((0, -z, y), (z, 0, -x), (-y, x, 0))) @ second @ pose[:9].reshape(3, 3) @ np.linalg.inv(first)
-    return np.concatenate((F.ravel() / np.linalg.norm(F), epipole / math.hypot(x, y, z)))
 
 
 def _is_second_reading(task: Task, rival: Candidate, best: Candidate) -> bool:
@@ -111,11 +69,11 @@ def as_one_camera(task: Task, best: Candidate) -> Candidate:
     data, draws = best.data, min(PROBE_DRAWS, budget_of(task) // BUDGET_SHARE)
     if not (data.spec.uncalibrated and task.adapts and draws >= PLANE_DRAWS):
         return best
-    guess = _guess(data)
+    camera = usual_camera.run(data.frame, data.rows)
     # Far outliers leave no image's box to see, and a clump would count as many rows.
-    if not (oddness := imbalance(guess, best.vector)) > UNEQUAL or len(dense_rows(data)[0]):
+    if not (oddness := imbalance.run(camera, best.vector)) > UNEQUAL or len(dense_rows(data)[0]):
         return best
-    rays, scoring = _as_rays(data, guess), scoring_for(task, data)
+    rays, scoring = _as_rays(data, camera), scoring_for(task, data)
     if best.scored:
         scoring = scoring._replace(width=best.scored[1], least_width=0.0)
     budget = Budget(draws, PROBE_CONFIDENCE, True, True)
@@ -123,11 +81,12 @@ def as_one_camera(task: Task, best: Candidate) -> Candidate:
     if found.vector is None:
         return best
     pose = polished(task, rays, found.vector, found.evaluation.scale)
-    if not allows(data, held := _as_fundamental(guess, pose.vector)):
+    if not allows(data, held := as_fundamental.run(camera, pose.vector)):
         return best
     free = polished(task, data, held, pose.noise.scale)
-    if (loss := loss_against(best, free.vector)) < TIE:
+    # Among few rows, the one that it fits worse may alone fix a direction.
+    if (loss := loss_against.run(best.flat, free.vector)) < (TIE if best.size >= FEW else 0.0):
         best = free if loss < -TIE and free.support > NEARLY_ALL * best.support else best.moved_to(free.vector)
-    elif imbalance(guess, free.vector) < oddness and _is_second_reading(task, free, best):
+    elif imbalance.run(camera, free.vector) < oddness and _is_second_reading(task, free, best):
         best = free
-    return best.moved_to(held) if loss_against(best, held) < AKAIKE else best
+    return best.moved_to(held) if loss_against.run(best.flat, held) < AKAIKE else best

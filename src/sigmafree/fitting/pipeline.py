@@ -26,8 +26,8 @@ from sigmafree.verdict.candidate import Candidate
 SUBSAMPLE_ROWS = 1024
 # It suffices if this share are inliers, with no more than this noise, in radii of the data. A subsample is too sparse
 # to show thin surfaces within a thicker one. Both were set on real matches and scans. Matches between images have no
-# such layers, and a third of the share will do.
-PLAIN_SHARE, PLAIN_NOISE = 0.15, 0.02
+# such layers, so a smaller share will do.
+PLAIN_SHARE, PLAIN_SHARE_OF_MATCHES, PLAIN_NOISE = 0.15, 0.05, 0.02
 
 
 class Outcome(NamedTuple):
@@ -51,7 +51,7 @@ def _answer(task: Task, searched: Searched, several: bool) -> Answer | None:
     if candidate and searched.left != SELECTION_LEFT and not several:
         task.random[0] = searched.random
         if searched.left == NOTHING_LEFT:
-            return Answer(judged_strictly(candidate))
+            return Answer(as_one_camera(task, judged_strictly(candidate)))
         finding = Finding(candidate, True, None)
     else:
         finding = or_rare(task, data, candidate and select(task, candidate, several))
@@ -94,7 +94,7 @@ def subsample_pass(task: Task, several: bool = False) -> Subsample | None:
     candidate = (candidate or candidate_of(task, data, found)) if found.stopped_by == "confidence" else None
     if (
         candidate is None
-        or candidate.size * (1 if spec.coherent is None else 3) < PLAIN_SHARE * data.length
+        or candidate.size < (PLAIN_SHARE if spec.coherent is None else PLAIN_SHARE_OF_MATCHES) * data.length
         or candidate.noise.sigma > PLAIN_NOISE * data.frame.extent
     ):
         return Subsample(data, found)

@@ -32,7 +32,7 @@ from sigmafree.fitting.doubts import (
 )
 from sigmafree.fitting.options import DEFAULT_SCORE
 from sigmafree.fitting.rare import is_common
-from sigmafree.fitting.relief import PlaneSearch, plane_search, plane_through, readings_of, twin_of
+from sigmafree.fitting.relief import ON_PLANE, PlaneSearch, plane_search, plane_through, readings_of, twin_of
 from sigmafree.fitting.rivals import are_left_out, faces_backward, ranked_poses, strict_geometry
 from sigmafree.fitting.search import PROBE_CONFIDENCE
 from sigmafree.fitting.second_motion import second_motion
@@ -49,6 +49,7 @@ from sigmafree.verdict.candidate import FlatCandidate, core_of
 from sigmafree.verdict.chance import scrambled, significance_of, stands_out
 from sigmafree.verdict.flats import near_a_flat
 from sigmafree.verdict.lopsided import hiding_step
+from sigmafree.verdict.parallax import is_deep
 from sigmafree.verdict.resolution import may_be_rounded
 
 NO_GEOMETRY = Geometry._make((0,) * 13 + (NO_ROWS, NO_VALUES, NO_VALUES, False, 0, NO_VALUES))
@@ -63,7 +64,7 @@ class Rivals(NamedTuple):
     ranked: int = 0
     plane: int = 0
     readings: int = 0
-    stepwise: bool = False  # Whether it has rivals that only Python weighs, as unknown cameras bring.
+    stepwise: bool = False  # Whether it has rivals that only Python weighs, as unknown focal lengths bring.
 
 
 class Plan(NamedTuple):
@@ -89,14 +90,18 @@ def _plan(
 ) -> Plan:
     """`curved` is None unless a plane can explain the matches."""
     scoring, solver = DEFAULT_SCORE.scoring(1.0, 1.0, kernels.dim, widths), kernels.solver
-    rivals, planes = Rivals(stepwise=is_pose or curved is not None), PlaneSearch(NO_GEOMETRY, scoring, NO_DRAWING)
-    if is_pose and not kernels.spreads:
-        rivals = Rivals(address_of(near, foreground) if near else 0, address_of(ranked_poses, ranked_at))
-        if curved is not None:
-            rivals = rivals._replace(
-                plane=address_of(plane_through, plane_at), readings=address_of(readings_of, readings_at)
-            )
-            planes = plane_search(curved)
+    rivals = Rivals(stepwise=is_pose and bool(kernels.spreads))
+    planes = PlaneSearch(NO_GEOMETRY, scoring, NO_DRAWING)
+    if curved is not None and not rivals.stepwise:
+        rivals = Rivals(plane=address_of(plane_through, plane_at))
+        rivals, planes = (
+            rivals._replace(readings=address_of(readings_of, readings_at) if is_pose else 0),
+            plane_search(curved),
+        )
+    if is_pose and not rivals.stepwise:
+        rivals = rivals._replace(
+            foreground=address_of(near, foreground) if near else 0, ranked=address_of(ranked_poses, ranked_at)
+        )
     return Plan(engine(), scoring, guided_kernels(), solver.batch, solver.reliability, rivals, planes)
 
 
@@ -160,7 +165,7 @@ def is_settled(plan: Plan, best: FlatCandidate, budget: int, random: RandomState
 def _beyond_its_plane(
     plan: Plan, best: FlatCandidate, scoring: Scoring, found: Progress, random: RandomState
 ) -> tuple[bool, Vector]:
-    """Whether no plane's rotation or pose would replace it, and that plane's twin."""
+    """Whether no plane explains its rows or offers a better reading of them, and that plane's twin."""
     data, core, noise, none = best.data, core_of(best), math.sqrt(2) * best.noise.sigma, np.empty(0)
     H, squares = plane_at(
         plan.rivals.plane, plan.engine, plan.planes, data.rows, core, noise, data.frame.extent, random
@@ -168,6 +173,8 @@ def _beyond_its_plane(
     if not len(squares):
         return True, none
     typical, geometry = typical_error(squares, core), data.geometry
+    if not plan.rivals.readings:
+        return not typical < ON_PLANE * noise and is_deep(best, squares, noise), none
     _, turned, poses = readings_at(
         plan.rivals.readings,
         plan.planes.geometry,
@@ -204,8 +211,8 @@ def _beyond_its_plane(
 def is_unrivalled(plan: Plan, best: FlatCandidate, scoring: Scoring, found: Progress, random: RandomState) -> bool:
     """Whether no other pose is better or as good as the one that the search `found`."""
     data, rivals, twin = best.data, plan.rivals, np.empty(0)
-    if not rivals.ranked:
-        return not rivals.stepwise
+    if rivals.stepwise:
+        return False
     if rivals.foreground and are_left_out(
         best, foreground(rivals.foreground, best.vector, data.rows.values, best.inliers)
     ):
@@ -214,6 +221,8 @@ def is_unrivalled(plan: Plan, best: FlatCandidate, scoring: Scoring, found: Prog
         deep, twin = _beyond_its_plane(plan, best, scoring, found, random)
         if not deep:
             return False
+    if not rivals.ranked:
+        return True
     strict = strict_geometry(data)
     if data.facts.slack and faces_backward(strict, data.rows.values, best.vector, best.inliers):
         return False

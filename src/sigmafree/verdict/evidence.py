@@ -6,9 +6,10 @@ import numpy as np
 
 from sigmafree.core.loss import LEAST_SQUARES
 from sigmafree.core.rows import subset
+from sigmafree.data.working_set import squares_in
 from sigmafree.jit.arrays import Indices, Matrix, Vector
-from sigmafree.jit.compile import shared_stage
-from sigmafree.verdict.candidate import AnyCandidate, Candidate, core_cut_of
+from sigmafree.jit.compile import shared_stage, stage
+from sigmafree.verdict.candidate import AnyCandidate, Candidate, FlatCandidate, core_cut_of
 from sigmafree.verdict.covariance import linearised
 from sigmafree.verdict.field import E_FOLDS, SLOPES
 from sigmafree.verdict.lopsided import signed_residuals, with_own_axes
@@ -172,8 +173,12 @@ def largest_square(candidate: AnyCandidate) -> float:
     return core_cut_of(candidate.noise) ** 2 * math.exp(8 / candidate.noise.freedom)
 
 
-def loss_against(candidate: Candidate, vector: Vector) -> float:
+@stage
+def loss_against(candidate: FlatCandidate, vector: Vector) -> float:
     """How much worse another model fits, as a chi-square. Noise has Student's tails, and ends at five sigmas."""
-    squares = np.array((candidate.moved_to(vector).squares, candidate.squares)) / candidate.noise.sigma**2
-    theirs, own = 5 * np.log1p(np.fmin(squares, 25) / 4).sum(1)
-    return float(theirs - own)
+    squares, variance, loss = squares_in(candidate.data, vector), candidate.noise.sigma**2, 0.0
+    for i in range(len(squares)):
+        theirs, own = squares[i] * candidate.rows.precisions[i] / variance, candidate.squares[i] / variance
+        if theirs < 25 or own < 25:
+            loss += 5 * math.log((4 + (theirs if theirs < 25 else 25.0)) / (4 + (own if own < 25 else 25.0)))
+    return loss

@@ -10,9 +10,11 @@ from sigmafree.core.rows import subset
 from sigmafree.data.neighbours import FEW, neighbour_graph
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Vector
+from sigmafree.jit.compile import stage
 from sigmafree.jit.lanes import WIDTH
+from sigmafree.jit.sorting import select
 from sigmafree.solvers.rays import CURVED
-from sigmafree.verdict.candidate import Candidate
+from sigmafree.verdict.candidate import Candidate, FlatCandidate
 from sigmafree.verdict.chance import LOG_NFA_CUT, MIN_SCRAMBLED, significance_among
 from sigmafree.verdict.evidence import largest_square
 from sigmafree.verdict.noise import noise_of
@@ -53,14 +55,21 @@ def _feet(data: Data, plane: Plane, values: Array) -> Array:
     return (u + 1j * v) / w
 
 
-def _is_large(candidate: Candidate, plane: Plane, members: Indices) -> bool:
-    """Whether a quarter of the inliers lie further along their epipolar lines than lopsided noise would put them."""
-    rank, masses = len(members) * 3 // 4, candidate.data.masses[members]
-    across = max(2 * np.partition(candidate.squares[members], rank)[rank], plane.noise**2)
-    across *= (1 + 4 / candidate.noise.freedom) ** 2
+@stage
+def is_deep(candidate: FlatCandidate, transfers: Vector, noise: float) -> bool:
+    """Whether a quarter of the inliers lie further along their epipolar lines than lopsided noise would put them.
+    `transfers` and `noise` are a plane's."""
+    members, masses = candidate.inliers.nonzero()[0], candidate.data.masses
+    squares = np.empty(len(members))
+    for k, i in enumerate(members):
+        squares[k] = candidate.squares[i]
+    across = max(2 * select(squares, len(members) * 3 // 4), noise**2) * (1 + 4 / candidate.noise.freedom) ** 2
     limit = min(LOPSIDED**2 * across, max(ROUND**2 * across, (BEYOND_NOISE * candidate.data.frame.extent) ** 2))
-    beyond = plane.squares[members] * candidate.rows.precisions[members] > limit
-    return bool(np.count_nonzero(beyond) > 2 and masses @ beyond > masses.sum() / 4)
+    count = beyond = total = 0.0
+    for i in members:
+        is_beyond = transfers[i] * candidate.rows.precisions[i] > limit
+        count, beyond, total = count + is_beyond, beyond + is_beyond * masses[i], total + masses[i]
+    return count > 2 and beyond > total / 4
 
 
 def _is_shared(candidate: Candidate, plane: Plane, members: Indices) -> bool:
@@ -132,7 +141,7 @@ def has_parallax(candidate: Candidate, plane: Plane) -> bool:
     if len(members) < 4:
         return False
     return (
-        _is_large(candidate, plane, members)
+        is_deep.run(candidate.flat, plane.squares, plane.noise)
         or has_points_off(candidate, plane, candidate.vector)
         or _is_shared(candidate, plane, members)
     )
@@ -149,6 +158,6 @@ def has_depth(candidate: Candidate, plane: Plane, share: float, least: float) ->
     """As `has_parallax`, but a smooth departure from the plane must reach `least` radii in a `share` of inliers."""
     return candidate.size >= 4 and (
         share_left_out(candidate, plane.squares, least) >= share
-        or _is_large(candidate, plane, candidate.members)
+        or is_deep.run(candidate.flat, plane.squares, plane.noise)
         or has_points_off(candidate, plane, candidate.vector)
     )
