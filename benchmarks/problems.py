@@ -111,9 +111,13 @@ def auc(task, errors):
     return 100 * metrics.auc(errors, LIMITS[task])
 
 
+def is_in_half_a(p):
+    return any(name in p["scene"] for name in HALF_A)
+
+
 def halves(task, errors, cases):
     """The AUC on each half, as text."""
-    first = np.array([any(name in p["scene"] for name in HALF_A) for p in cases])
+    first = np.array([is_in_half_a(p) for p in cases])
     return " / ".join(f"{auc(task, errors[half]):.1f}" if half.any() else "-" for half in (first, ~first))
 
 
