@@ -84,9 +84,9 @@ def as_one_camera(task: Task, best: Candidate) -> Candidate:
     if not allows(data, held := as_fundamental.run(camera, pose.vector)):
         return best
     free = polished(task, data, held, pose.noise.scale)
-    # Among few rows, the one that it fits worse may alone fix a direction.
-    if (loss := loss_against.run(best.flat, free.vector)) < (TIE if best.size >= FEW else 0.0):
+    few = best.size < FEW  # Then one row can fix a direction, and only a clear gain counts.
+    if (loss := loss_against.run(best.flat, free.vector)) < (-TIE if few else TIE):
         best = free if loss < -TIE and free.support > NEARLY_ALL * best.support else best.moved_to(free.vector)
     elif imbalance.run(camera, free.vector) < oddness and _is_second_reading(task, free, best):
         best = free
-    return best.moved_to(held) if loss_against.run(best.flat, held) < AKAIKE else best
+    return best.moved_to(held) if loss_against.run(best.flat, held) < (0.0 if few else AKAIKE) else best
