@@ -67,7 +67,7 @@ def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
 
 def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vector]:
     """The fundamental matrix and epipole that fit the plane and the most rows off it, if there is one."""
-    data, off = candidate.data, (plane.squares > (ON_PLANE * plane.noise) ** 2).nonzero()[0]
+    data, off = candidate.data, (plane.squares > (CLEARLY_OFF * plane.noise) ** 2).nonzero()[0]
     if len(off) < 3:
         return []
     constants = np.concatenate((data.geometry.constants, plane.H.ravel()))
