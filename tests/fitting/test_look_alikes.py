@@ -31,6 +31,15 @@ def test_a_map_does_not_bend_to_a_second_motion(fit, sigmas):
     assert bent <= 1
 
 
+def test_rows_beyond_the_subsample_do_not_bend_it_back(rng):
+    bent = 0
+    for _ in range(30):
+        x, exact, side = matches(rng, 5000, True)
+        model = sf.fit_homography(x, rng.normal(exact, 0.5) + 3 * side[:, None] * [0.6, -0.8]).model
+        bent += np.square(mapped(model.matrix, x) - exact)[~side].sum(1).mean() > 0.5**2
+    assert bent <= 3
+
+
 @pytest.mark.parametrize("lens", [2, 5, 15])
 def test_a_lens_is_no_second_motion(lens):
     rng = np.random.default_rng(lens)

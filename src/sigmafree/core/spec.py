@@ -20,6 +20,7 @@ CONSTANTS_FIELD = Geometry._fields.index("constants")
 AFTER_CONSTANTS = CONSTANTS_FIELD + 1
 # The least half-width of the default score, in radii of the data: about 1/100 of an image's diagonal.
 MIN_WIDTH = 1 / 30
+MAX_BENT = 16  # Parameters. The search for a second part costs their square.
 # For a model that need not beat chance, the noise may be most of the spread, or nothing.
 UNTESTED_WIDTHS = 20.0, 1e-11
 
@@ -132,7 +133,7 @@ class Facts(NamedTuple):
     oriented: bool
     spatially_local: bool
     keeps_lengths: bool
-    bends: bool  # Whether it can bend towards a second motion nearby, as maps of the plane can and poses cannot.
+    span: int
     angular: int
 
 
@@ -215,6 +216,15 @@ class ModelSpec(NamedTuple):
         return self.spatially_local and self.kernels.dim == 1 and self.sides[0].stop == 3
 
     @property
+    def span(self) -> int:
+        """Along how many axes of its places it can bend towards a second part. A pose cannot."""
+        columns = self.place_columns[1] - self.place_columns[0]
+        if self.spatially_local:
+            return columns - self.kernels.dim if self.area_factor == 1 else 2
+        is_map = self.coherent is not None and self.submodel is None and not self.angular
+        return columns if is_map or (self.linear and self.kernels.dof <= MAX_BENT) else 0
+
+    @property
     def facts(self) -> Facts:
         swapped, coherent = self.second if self.response is None else self.response, self.coherent
         return Facts(
@@ -232,7 +242,7 @@ class ModelSpec(NamedTuple):
             self.oriented,
             self.spatially_local,
             self.keeps_lengths,
-            coherent is not None and self.submodel is None and not self.angular,
+            self.span,
             self.angular,
         )
 

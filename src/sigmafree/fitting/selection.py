@@ -23,7 +23,7 @@ from sigmafree.fitting.noisy_band import with_noisy_band, with_sharper_field
 from sigmafree.fitting.optima import WEAK, converged, has_no_noisier_part, holds_only_small_values
 from sigmafree.fitting.runs import clear_of_noisy_run
 from sigmafree.fitting.search import PROBE_DRAWS, budget_of, candidate_of, polished, search
-from sigmafree.fitting.second_motion import unbent
+from sigmafree.fitting.second_part import unbent
 from sigmafree.fitting.strays import near_its_rows, without_strays
 from sigmafree.fitting.task import Task
 from sigmafree.fitting.walls import among_walls, beside_flats

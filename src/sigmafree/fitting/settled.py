@@ -35,7 +35,7 @@ from sigmafree.fitting.rare import is_common
 from sigmafree.fitting.relief import ON_PLANE, PlaneSearch, plane_search, plane_through, readings_of, twin_of
 from sigmafree.fitting.rivals import are_left_out, faces_backward, ranked_poses, strict_geometry
 from sigmafree.fitting.search import PROBE_CONFIDENCE
-from sigmafree.fitting.second_motion import second_motion
+from sigmafree.fitting.second_part import second_part
 from sigmafree.fitting.strays import has_remote_rows
 from sigmafree.jit.algebra import copy, put
 from sigmafree.jit.arrays import RandomState, Vector
@@ -154,7 +154,7 @@ def is_settled(plan: Plan, best: FlatCandidate, budget: int, random: RandomState
     for flat in range(len(data.facts.flats)):
         if len(near_a_flat(best, flat, random)[0]):
             return False
-    if (hides and _hides_another(plan, best, budget, random)) or second_motion(best)[1]:
+    if (hides and _hides_another(plan, best, budget, random)) or second_part(best)[1]:
         return False
     if may_be_outnumbered(best) and _leaves_another(plan, best, budget, random):
         return False

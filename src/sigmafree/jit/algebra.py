@@ -167,3 +167,11 @@ def copy(source: Any, target: Any) -> None:
 def fill(values: Any, value: Any) -> None:
     for i in range(len(values)):
         values[i] = value
+
+
+@inlined
+def inner(first: Any, second: Any) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total

@@ -64,6 +64,12 @@ def gaussian(sigma: float) -> Noise:
 
 
 @shared
+def median_square(dim: int) -> float:
+    """Of unit Gaussian noise, to within 5%."""
+    return dim - 0.55
+
+
+@shared
 def predictive_tails(noise: Noise) -> float:
     """A scale from few rows is itself uncertain, which lengthens the tails for a new row."""
     return noise.tails + 1.0 / noise.freedom
@@ -240,7 +246,7 @@ def fit_noise(squares: Vector, counts: Vector, dim: int, dof: int, scale: float,
         # The rows that the model can fit exactly do not count.
         below = 0.5 * (near + dof / dim)
         for place in range(filled):
-            median = sums[place] / (dim - 0.55) if below > 0.0 else median
+            median = sums[place] / median_square(dim) if below > 0.0 else median
             below -= sizes[place]
         found = _likeliest(
             sizes[:filled],

@@ -1,0 +1,74 @@
+"""Two levels side by side, such as a kerb or a shifted baseline, and smooth errors that must not pass for them."""
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import sigmafree as sf
+from sigmafree.core.interfaces import Geometry, Rows
+from sigmafree.core.spec import Facts
+from sigmafree.fitting import selection
+from sigmafree.jit.arrays import Vector
+from sigmafree.jit.compile import stage
+from sigmafree.verdict.jumps import clearest_jump
+
+SIGMA = 0.2
+
+
+def fitted(name, rng, along, errors):
+    """A model of rows that lie `along` it, from 0 to 1, and off it by `errors` in sigmas."""
+    x, y, z = 100 * along, rng.uniform(0, 70, len(along)), SIGMA * errors
+    if name == "linear":
+        return sf.fit_linear(x[:, None], z + 0.5 * x)
+    if name == "features":
+        return sf.fit_linear(np.c_[y, x, rng.normal(size=(len(x), 2))], z + 0.5 * x - y)
+    if name == "cylinder":
+        return sf.fit_cylinder(np.c_[x, (15 + z) * np.cos(y), (15 + z) * np.sin(y)])
+    points = np.c_[x, z] if name == "line" else np.c_[x, y, z]
+    return getattr(sf, f"fit_{name}")(points @ np.linalg.qr(rng.normal(size=(points.shape[1],) * 2))[0])
+
+
+@pytest.mark.parametrize("name", ["linear", "features", "line", "plane", "cylinder"])
+@pytest.mark.parametrize("sigmas", [8, 12, 20])
+def test_the_larger_level_is_the_answer(name, sigmas):
+    rng, wrong = np.random.default_rng(sigmas), 0
+    for rows in (60, 120, 400, 2000) * 10:
+        along = np.sort(rng.random(rows))
+        upper = np.arange(rows) < rng.uniform(0.15, 0.4) * rows
+        inliers = fitted(name, rng, along, rng.normal(sigmas * upper)).inliers
+        wrong += inliers[upper].mean() > 0.2 or inliers[~upper].mean() < 0.9
+    assert wrong <= 2
+
+
+ERRORS = {
+    "a bend": lambda rng, t: rng.normal(rng.uniform(2, 10) * (2 * t - 1) ** 2),
+    "a drift": lambda rng, t: lfilter([1], [1, -0.7], rng.normal(size=len(t))),
+    "long tails": lambda rng, t: rng.standard_t(2, len(t)),
+    "growing noise": lambda rng, t: rng.normal(0, 10**t) / 3,
+}
+
+
+@pytest.mark.parametrize("name", ["linear", "plane"])
+@pytest.mark.parametrize("errors", ERRORS)
+def test_other_errors_are_no_step(rng, monkeypatch, name, errors):
+    splits, unbent = [], selection.unbent
+    monkeypatch.setattr(selection, "unbent", lambda *given: splits.append(unbent(*given)) or splits[-1])
+    for rows in (20, 40, 100, 400) * 25:
+        along = np.sort(rng.random(rows))
+        fitted(name, rng, along, ERRORS[errors](rng, along))
+    assert sum(split is not None for split in splits) <= 4
+
+
+@stage
+def chi_square(facts: Facts, geometry: Geometry, rows: Rows, model: Vector) -> float:
+    return clearest_jump(facts, geometry, rows, model, False).chi_square
+
+
+def test_the_jump_is_the_likelihood_ratio_of_the_best_step(rng):
+    x = np.arange(40.0)
+    y = rng.normal(0.3 * x + 3 * (x > 25))
+    candidate = sf.fit_linear(x[:, None], y, threshold=100)._uncertainty._candidate
+    data, plain = candidate.data, np.c_[x, np.ones(40)]
+    least = min(np.linalg.lstsq(np.c_[plain, x >= edge], y)[1][0] for edge in range(3, 38))
+    expected = 37 * np.log(np.linalg.lstsq(plain, y)[1][0] / least)
+    assert chi_square(data.facts, data.geometry, data.rows, candidate.vector) == pytest.approx(expected)
