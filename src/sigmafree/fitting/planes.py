@@ -28,13 +28,13 @@ from sigmafree.fitting.relief import (
 )
 from sigmafree.fitting.search import PROBE_CONFIDENCE, msac_scoring, polished, reconsidered
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Array, Vector
+from sigmafree.jit.arrays import Array, Mask, Vector
 from sigmafree.jit.pointers import address_of
 from sigmafree.models.epipolar import oriented_residuals
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.parallax import Plane, has_parallax, has_points_off, is_curved
+from sigmafree.verdict.parallax import MAX_ALIGNED, Plane, has_parallax, has_points_off, is_curved
 from sigmafree.verdict.resolution import EXACT, quantisation_step, rounding_sigma
 
 PARALLAX_DRAWS = 500
@@ -65,9 +65,9 @@ def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     return Plane(H.reshape(3, 3), squares, noise) if len(squares) else None
 
 
-def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vector]:
-    """The fundamental matrix and epipole that fit the plane and the most rows off it, if there is one."""
-    data, off = candidate.data, (plane.squares > (CLEARLY_OFF * plane.noise) ** 2).nonzero()[0]
+def _with_parallax(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, among: Mask) -> list[Vector]:
+    """The models that fit the plane and the most of some rows off it."""
+    data, off = candidate.data, among.nonzero()[0]
     if len(off) < 3:
         return []
     constants = np.concatenate((data.geometry.constants, plane.H.ravel()))
@@ -84,19 +84,21 @@ def _with_parallax(task: Task, candidate: Candidate, plane: Plane) -> list[Vecto
     best = _consensus(
         task, data, geometry, rows, 1.5 * candidate.core_cut, uniform_drawing()._replace(table=table), PARALLAX_DRAWS
     ).vector
-    return [] if best is None else [best]
+    return [] if best is None else submodel.with_epipole(plane.H, best)
 
 
 def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, dominant: bool) -> Depth:
     """The plane's rows drown a few others in the score, so a guess that has parallax wins even if it scores less."""
-    epipoles = _with_parallax(task, candidate, plane) if dominant else []
-    guesses = [guess for vector in epipoles for guess in submodel.with_epipole(plane.H, vector)]
+    off = plane.squares > (CLEARLY_OFF * plane.noise) ** 2
+    guesses = _with_parallax(task, candidate, submodel, plane, off) if dominant else []
     candidate = reconsidered(task, candidate, guesses)
     if step := quantisation_step(candidate):  # An epipole along the rows of whole pixels fits one layer exactly.
         candidate = polished(task, candidate.data, candidate.vector, candidate.noise.scale, step=step)
         plane = plane._replace(noise=max(plane.noise, math.sqrt(2) * candidate.noise.sigma))
     if has_parallax(candidate, plane):
         return Depth(candidate)
+    if np.count_nonzero(off & candidate.inliers) >= MAX_ALIGNED:  # Mismatches that line up can outnumber true depth.
+        guesses += _with_parallax(task, candidate, submodel, plane, off & ~candidate.inliers)
     for guess in guesses if task.refines else ():
         # It came from two matches, and must be sharp for the others to count.
         data, sigma = candidate.data, candidate.noise.sigma
