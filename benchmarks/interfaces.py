@@ -5,6 +5,7 @@ and draws a plot.
 """
 
 import argparse
+import operator
 import os
 import re
 import statistics
@@ -16,6 +17,7 @@ from collections import defaultdict, deque
 from functools import partial
 from pathlib import Path
 
+import camera_scenes
 import cv2
 import laspy
 import matplotlib.pyplot as plt
@@ -56,7 +58,9 @@ SKIMAGE = {
 }
 OPTIONS = {"polynomial": ["--degree", 3], "curve": ["--formula", FORMULA, "--start", "a=1,tau=0.5,c=0.1"]}
 INTERFACES = {"Python": "C3", "Drop-in": "C1", "Batch": "C2", "Command line": "C7"}
-MODELS = [*OPENCV, *SKIMAGE, *(name for name in NAMES if name not in OPENCV | SKIMAGE)]
+POSED = {"rig_pose": "rig pinhole", "point": "point pinhole"}  # They take lists of poses, so no command fits them.
+MOST_VIEWS = 10_000  # Of one point.
+MODELS = [*OPENCV, *SKIMAGE, *(name for name in NAMES if name not in OPENCV | SKIMAGE), *POSED]
 
 
 def with_skimage(kind, sample_size, *arrays):
@@ -76,6 +80,25 @@ def with_scipy(x, y):
         return p[0] * np.exp(-np.ravel(x) / p[1]) + p[2] - np.ravel(y)
 
     return np.abs(least_squares(errors, keywords_of("curve")["p0"], loss="cauchy", f_scale=NOISE).fun) < CUT
+
+
+def for_colmap(each):
+    """Its call on one scene, with the poses and cameras already in its own types."""
+    import pycolmap
+
+    K, cut = camera_scenes.GUESS.K, 3 * each.sigma
+    camera = pycolmap.Camera(model="PINHOLE", width=1000, height=800, params=K.flat[[0, 4, 2, 5]])
+    settings = pycolmap.RANSACOptions(max_error=cut, confidence=CONFIDENCE, min_num_trials=0, random_seed=0)
+    if isinstance(each.truth, sf.Point):
+        x, poses = each.arguments[0], [pycolmap.Rigid3d(pose) for pose in each.arguments[1]]
+        options = pycolmap.EstimateTriangulationOptions(residual_type="REPROJECTION_ERROR", ransac=settings)
+        return lambda: pycolmap.estimate_triangulation(x, poses, [camera] * len(x), options)["inliers"]
+    x, X, index = each.arguments[:3]
+    rig = [pycolmap.Rigid3d(np.c_[view.R, view.t]) for view in each.truth.rig]
+    call = partial(
+        pycolmap.estimate_generalized_absolute_pose, x, X, index.tolist(), rig, [camera] * len(rig), settings
+    )
+    return lambda: call()["inlier_mask"]
 
 
 def rivals(name):
@@ -140,32 +163,43 @@ def table(title, heading, rows):
 
 def scenes_of(name, rows, count):
     rng = np.random.default_rng(rows)
-    return [scene(name, rng, rows * 7 // 10, rows - rows * 7 // 10, NOISE) for _ in range(count)]
+    make = partial(camera_scenes.scene, POSED[name]) if name in POSED else partial(scene, name, noise=NOISE)
+    return [make(rng, rows * 7 // 10, rows - rows * 7 // 10) for _ in range(count)]
 
 
-def model_row(name, rows, folder, curves):
-    (small,), scenes = scenes_of(name, 200, 1), scenes_of(name, rows, max(1, min(30, 50_000 // rows)))
-    model, cameras, (ours, peer_name, peer) = type(small.truth), small.cameras, rivals(name)
-    arrays, problems = [each.arrays for each in scenes], [(*each.arrays, *cameras) for each in scenes]
-    python, fits = mean_time(partial(sf.fit, model, **small.keywords), problems)
-    batch = batch_time(model, problems * max(2, round(0.4 / (python * len(problems)))), **small.keywords)
-    np.save(folder / "rows.npy", np.column_stack(arrays[0]))
-    np.savetxt(folder / "K.txt", K)
-    own = ["--camera", folder / "K.txt"] if cameras else OPTIONS.get(name, [])
-    line = command("fit", re.sub("_[23]d", "", name), folder / "rows.npy", *own)
-    times = [python, mean_time(ours, arrays)[0] if ours else None, batch, line]
+def timed_row(name, scenes, problems, keywords, curves, drop_in_time=None, command_time=None, peer=None):
+    """`peer` is its name, its mean time and its inliers."""
+    model = type(scenes[0].truth)
+    python, fits = mean_time(partial(sf.fit, model, **keywords), problems)
+    batch = batch_time(model, problems * max(2, round(0.4 / (python * len(problems)))), **keywords)
+    times = [python, drop_in_time, batch, command_time]
     for label, taken in zip(INTERFACES, times, strict=True):
         curves[name][label].append(taken)
 
     def right(masks):
         return f"{np.mean([agreement(mask, each.labels) for mask, each in zip(masks, scenes, strict=True)]):.1%}"
 
-    row = [name.replace("_", " "), f"{rows:,}", *map(shown, times), right([fit.inliers for fit in fits])]
-    if peer is None or (name == "ellipse" and rows > 1000):  # scikit-image takes 2 ms for each of its rows.
+    row = [name.replace("_", " "), f"{len(scenes[0].labels):,}", *map(shown, times), right([f.inliers for f in fits])]
+    if peer is None:
         return [*row, *[""] * 5]
-    theirs, masks = mean_time(peer, arrays)
+    peer_name, theirs, masks = peer
     curves[name][peer_name].append(theirs)
     return [*row, peer_name, shown(theirs), right(masks), f"{theirs / python:.1f}", f"{theirs / batch:.1f}"]
+
+
+def model_row(name, rows, folder, curves):
+    scenes = scenes_of(name, rows, max(1, min(30, 50_000 // rows)))
+    if name in POSED:
+        peer = "COLMAP", *mean_time(operator.call, [[for_colmap(each)] for each in scenes])
+        return timed_row(name, scenes, [each.arguments for each in scenes], {}, curves, peer=peer)
+    cameras, arrays, (ours, peer_name, call) = scenes[0].cameras, [each.arrays for each in scenes], rivals(name)
+    np.save(folder / "rows.npy", np.column_stack(arrays[0]))
+    np.savetxt(folder / "K.txt", K)
+    own = ["--camera", folder / "K.txt"] if cameras else OPTIONS.get(name, [])
+    others = ours and mean_time(ours, arrays)[0], command("fit", re.sub("_[23]d", "", name), folder / "rows.npy", *own)
+    slow = name == "ellipse" and rows > 1000  # scikit-image takes 2 ms for each of its rows.
+    peer = None if call is None or slow else (peer_name, *mean_time(call, arrays))
+    return timed_row(name, scenes, [(*each, *cameras) for each in arrays], scenes[0].keywords, curves, *others, peer)
 
 
 def draw(curves, sizes, path):
@@ -173,8 +207,15 @@ def draw(curves, sizes, path):
     figure, axes = plt.subplots(*shape, figsize=(12, 2.4 * shape[0]), sharey=True, layout="constrained", squeeze=False)
     for panel, (name, lines) in zip(axes.flat, curves.items(), strict=False):
         for label, times in lines.items():
-            if None not in times and len(times) == len(sizes):
-                panel.loglog(sizes, 1000 * np.array(times), "o-", label=label, color=INTERFACES.get(label, "C0"), ms=3)
+            if None not in times:
+                panel.loglog(
+                    sizes[: len(times)],
+                    1000 * np.array(times),
+                    "o-",
+                    label=label,
+                    color=INTERFACES.get(label, "C0"),
+                    ms=3,
+                )
         panel.set_title(f"{name.replace('_', ' ')}{''.join(f', beside {peer}' for peer in lines.keys() - INTERFACES)}")
     for panel in axes.flat[len(curves) :]:
         panel.remove()
@@ -235,7 +276,10 @@ def main():
             table("Homographies in a batch, ms a problem:", heading, map(scaling_row, (100, 1000, 10_000, 100_000)))
         if "models" in asked.parts:
             ours, curves = ("Model", "Rows", *INTERFACES, "Rows right"), defaultdict(lambda: defaultdict(list))
-            rows = (model_row(model, size, folder, curves) for model in asked.models for size in asked.rows)
+            cases = [
+                (model, size) for model in asked.models for size in asked.rows if model != "point" or size <= MOST_VIEWS
+            ]
+            rows = (model_row(*case, folder, curves) for case in cases)
             table(
                 "Milliseconds a problem:",
                 (*ours, "Peer", "Its time", "Its rows right", "Peer / Python", "/ Batch"),

@@ -9,6 +9,8 @@ from sigmafree.camera import Camera, as_camera
 from sigmafree.checks import ROUNDED, as_real
 from sigmafree.jit.arrays import Array
 
+ORTHONORMAL_STEPS = 4  # Of Newton's, towards the nearest rotation. Each squares the error, and an SVD takes longer.
+
 
 def _matrix(pose: Any) -> Array:
     if isinstance(pose, Mapping):
@@ -22,19 +24,24 @@ def _matrix(pose: Any) -> Array:
     return matrix[:3] if homogeneous else matrix
 
 
+@np.errstate(all="ignore")
 def as_poses(poses: Any, name: str) -> tuple[Array, Array]:
     """The (N, 3, 3) rotations and (N, 3) translations of a list of poses."""
     form = f"{name} must be a list of poses, each (R, t), an object with R and t, or a matrix [R | t]"
     form += ", whose fourth row, if any, is 0, 0, 0, 1"
     try:
-        matrices = as_real([_matrix(pose) for pose in poses] or np.empty((0, 3, 4)), name).astype(float)
+        stacked = isinstance(poses, np.ndarray) and poses.shape[1:] == (3, 4)
+        listed = poses if stacked else [_matrix(pose) for pose in poses] or np.empty((0, 3, 4))
+        matrices = as_real(listed, name).astype(float)
     except (LookupError, TypeError, ValueError) as cause:
         raise ValueError(form) from cause
     if matrices.shape[1:] != (3, 4) or not np.isfinite(matrices).all():
         raise ValueError(f"{form}, with finite entries")
-    U, stretch, Vt = np.linalg.svd(matrices[:, :, :3])
-    rotations = U @ Vt
-    if len(wrong := np.flatnonzero((np.abs(stretch - 1) > ROUNDED).any(1) | (np.linalg.det(rotations) < 0))):
+    rotations = matrices[:, :, :3].clip(-2, 2)
+    for _ in range(ORTHONORMAL_STEPS):
+        rotations = 1.5 * rotations - 0.5 * rotations @ (rotations.swapaxes(1, 2) @ rotations)
+    stretch = np.abs(rotations.swapaxes(1, 2) @ matrices[:, :, :3] - np.eye(3)).max((1, 2))
+    if len(wrong := np.flatnonzero(~(stretch <= ROUNDED) | (np.linalg.det(rotations) < 0.5))):
         raise ValueError(f"{name}[{wrong[0]}] has an R that is no rotation matrix")
     return rotations, matrices[:, :, 3]
 

@@ -5,6 +5,7 @@ That is exact for a pinhole, and otherwise takes the lens as linear about the pi
 """
 
 import math
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,7 +100,8 @@ class Views(NamedTuple):
 
     @property
     def unit(self) -> float:
-        return sum((camera or DIRECTIONS).focal for camera in self.cameras) / max(len(self.cameras), 1) or 1.0
+        focals = sum(count * (camera or DIRECTIONS).focal for camera, count in Counter(self.cameras).items())
+        return focals / max(len(self.cameras), 1) or 1.0
 
 
 def views_of(x: Any, cameras: Any, rotations: Array, translations: Array) -> tuple[Array, Views]:
