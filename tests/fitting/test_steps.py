@@ -13,6 +13,7 @@ from sigmafree.jit.compile import stage
 from sigmafree.verdict.jumps import clearest_jump
 
 SIGMA = 0.2
+CAMERA = sf.Camera.guess(100, 70)
 
 
 def fitted(name, rng, along, errors):
@@ -22,22 +23,48 @@ def fitted(name, rng, along, errors):
         return sf.fit_linear(x[:, None], z + 0.5 * x)
     if name == "features":
         return sf.fit_linear(np.c_[y, x, rng.normal(size=(len(x), 2))], z + 0.5 * x - y)
+    if name == "curve":
+        return sf.fit_curve("a * exp(-x / tau) + c", 100 - x, z + 40 * np.exp((x - 100) / 40), p0=[20, 50, 0])
+    if name == "rigid":
+        points = np.c_[x, y, rng.uniform(0, 80, len(x))] @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
+        return sf.fit_rigid(points, points + np.c_[rng.normal(5, SIGMA, (len(x), 2)), z])
+    if name == "absolute_pose":
+        points = CAMERA.rays(np.c_[x, y]) * rng.uniform(4, 8, (len(x), 1))
+        return sf.fit_absolute_pose(np.c_[x + z, rng.normal(y, SIGMA)], points, CAMERA)
     if name == "cylinder":
         return sf.fit_cylinder(np.c_[x, (15 + z) * np.cos(y), (15 + z) * np.sin(y)])
     points = np.c_[x, z] if name == "line" else np.c_[x, y, z]
     return getattr(sf, f"fit_{name}")(points @ np.linalg.qr(rng.normal(size=(points.shape[1],) * 2))[0])
 
 
-@pytest.mark.parametrize("name", ["linear", "features", "line", "plane", "cylinder"])
+@pytest.mark.parametrize("name", ["linear", "features", "line", "plane", "cylinder", "rigid", "absolute_pose"])
 @pytest.mark.parametrize("sigmas", [8, 12, 20])
 def test_the_larger_level_is_the_answer(name, sigmas):
+    assert merged(name, sigmas) <= 2
+
+
+@pytest.mark.parametrize("sigmas", [12, 20])
+def test_a_decay_does_not_bend_through_a_step_in_its_tail(sigmas):
+    assert merged("curve", sigmas) <= 2
+
+
+def test_a_pulse_among_outliers_is_no_uneven_noise(rng):
+    for rows in (300, 2000) * 15:
+        along = np.sort(rng.random(rows))
+        pulse, stray = np.abs(along - 0.5) < rng.uniform(0.08, 0.18), rng.random(rows) < 0.15
+        errors = np.where(stray, rng.uniform(-100, 100, rows), rng.normal(12 * pulse))
+        assert fitted("linear", rng, along, errors).inliers[pulse & ~stray].mean() < 0.1
+
+
+def merged(name, sigmas):
+    """How many of 40 fits take in the smaller level, or lose the larger."""
     rng, wrong = np.random.default_rng(sigmas), 0
     for rows in (60, 120, 400, 2000) * 10:
         along = np.sort(rng.random(rows))
         upper = np.arange(rows) < rng.uniform(0.15, 0.4) * rows
         inliers = fitted(name, rng, along, rng.normal(sigmas * upper)).inliers
         wrong += inliers[upper].mean() > 0.2 or inliers[~upper].mean() < 0.9
-    assert wrong <= 2
+    return wrong
 
 
 ERRORS = {

@@ -217,12 +217,12 @@ class ModelSpec(NamedTuple):
 
     @property
     def span(self) -> int:
-        """Along how many axes of its places it can bend towards a second part. A pose cannot."""
+        """Along how many axes of its places it can bend towards a second part. An epipolar geometry shows no step."""
         columns = self.place_columns[1] - self.place_columns[0]
         if self.spatially_local:
             return columns - self.kernels.dim if self.area_factor == 1 else 2
-        is_map = self.coherent is not None and self.submodel is None and not self.angular
-        return columns if is_map or (self.linear and self.kernels.dof <= MAX_BENT) else 0
+        matched = (self.coherent is not None or self.keeps_lengths) and self.submodel is None
+        return columns if matched or ((self.linear or self.nonlinear) and self.kernels.dof <= MAX_BENT) else 0
 
     @property
     def facts(self) -> Facts:

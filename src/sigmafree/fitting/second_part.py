@@ -63,7 +63,7 @@ def _lie_apart(geometry: Geometry, some: Rows, core: Indices, sides: Vector, mod
     for i in core:
         variance += along[i] ** 2 / (len(core) - geometry.dof / dim)
     size = inner(shift, shift)
-    if not (3 * size > squares and -(len(beyond) - 1) * dim * math.log1p(-size / squares) > CLEAR / 2):
+    if not (3 * size > 2 * squares and -(len(beyond) - 1) * dim * math.log1p(-size / squares) > CLEAR / 2):
         return False
     return min(_beside(along, sides, 1.0) - _beside(along, sides, -1.0), size) > STEP * math.sqrt(variance)
 
@@ -93,7 +93,7 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
         core = held.nonzero()[0]
     if 2 * len(core) <= n or not _lie_apart(geometry, some, core, sides, model):
         return model, 0.0, none
-    by_luck = 2 * math.log(len(core) * (TURNS if facts.span == 2 else facts.span)) + SURPRISE * geometry.dim**2
+    by_luck = 2 * math.log(len(core) * (1 + TURNS * (facts.span - 1))) + SURPRISE * geometry.dim**2
     if clearest_jump(facts, geometry, _unweighted(some, core), model, False).chi_square > by_luck:
         return model, 0.0, none
     squares = squares_of(geometry, model, rows.values)
@@ -120,6 +120,8 @@ def unbent(task: Task, best: Candidate) -> Candidate | None:
     # So near, the second part's rows would pass for the first one's tails.
     rows = best.data.rows._replace(weights=np.where(second, 0.0, best.data.rows.weights))
     first = polished(task, best.data._replace(rows=rows), vector, sigma)
+    if not (first.size < best.size and first.noise.sigma < best.noise.sigma):
+        return None
     if best.data.share == 1:
         return first
     # Nothing marks those beyond the working set, so the last refinement must not reach them.

@@ -87,7 +87,8 @@ def are_one_sided(candidate: Candidate, rows: Indices, share: float = 0.95) -> b
     residuals = signed_residuals(candidate, rows)
     if len(rows) * math.log(2) < SURPRISE:  # So few share a sign by chance, but not a size as well.
         return bool(abs(residuals.mean()) > 5 * residuals.std())
-    return bool(abs(np.sign(residuals).mean()) > 2 * share - 1)
+    # Many rows hold some outliers on the other side, and need no such share to show it.
+    return bool(abs(np.sign(residuals).mean()) > min(2 * share - 1, 0.4 + 2 / math.sqrt(len(rows))))
 
 
 def _lie_to_one_side(tight: Candidate, wide: Candidate, left: Indices) -> bool:

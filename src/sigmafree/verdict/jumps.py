@@ -30,13 +30,16 @@ class Jump(NamedTuple):
 
 
 @allocating
-def _fan(first: Vector, second: Vector, middle: float, step: float) -> Matrix:
-    """Directions in the plane of two axes, at angles about the `middle`."""
-    directions = np.empty((TURNS, len(first)))
-    for turn in range(TURNS):
-        angle = middle + (turn - TURNS // 2) * step
-        for k in range(len(first)):
-            directions[turn, k] = math.cos(angle) * first[k] + math.sin(angle) * second[k]
+def _fan(normal: Vector, axis: Vector, step: float) -> Matrix:
+    """Directions that turn from the normal towards and away from an axis; none, if that is nearly the normal."""
+    length = math.sqrt(inner(normal, normal))
+    cosine = inner(normal, axis) / length
+    directions = np.empty((TURNS if abs(cosine) < 0.75 else 0, len(normal)))
+    for turn in range(len(directions)):
+        angle = (turn - TURNS // 2) * step
+        across = math.sin(angle) / math.sqrt(1 - cosine * cosine)
+        for k in range(len(normal)):
+            directions[turn, k] = (math.cos(angle) - across * cosine) * normal[k] / length + across * axis[k]
     return directions
 
 
@@ -124,16 +127,20 @@ def _clearest_along(
 
 @allocating
 def clearest_jump(facts: Facts, geometry: Geometry, rows: Rows, model: Vector, sharpen: bool) -> Jump:
-    """With `sharpen`, a clear one is sought again among the directions close to its own."""
+    """The boundary turns towards each axis in turn. With `sharpen`, a clear one does so again, in finer steps."""
     (table, spread), axes = _whitened(geometry, rows, model), _axes_of(facts, rows)
     freedom, step = (rows.length - 1) * geometry.dim - len(geometry.free), math.pi / TURNS
-    directions = _fan(axes[0], axes[1], 0.0, step) if facts.span == 2 else axes
-    gain, normal, offset = _clearest_along(facts, geometry, rows, table, directions)
-    if sharpen and facts.span == 2 and gain > -spread * math.expm1(-CLEAR / freedom):
-        angle = math.atan2(inner(normal, axes[1]), inner(normal, axes[0]))
-        gain, normal, offset = _clearest_along(
-            facts, geometry, rows, table, _fan(axes[0], axes[1], angle, 2 * step / TURNS)
-        )
+    gain, normal, offset = 0.0, axes[0].copy(), 0.0
+    if not 1 < facts.span <= 3:  # Among many features, it lies along one.
+        gain, normal, offset = _clearest_along(facts, geometry, rows, table, axes)
+    for k in range(1, 2 * facts.span if 1 < facts.span <= 3 else 0):
+        fine = k >= facts.span
+        if fine and not (sharpen and gain > -spread * math.expm1(-CLEAR / freedom)):
+            break
+        directions = _fan(normal, axes[k % facts.span], 2 * step / TURNS if fine else step)
+        if len(directions):
+            found = _clearest_along(facts, geometry, rows, table, directions)
+            gain, normal, offset = found if found[0] > gain else (gain, normal, offset)
     return Jump(freedom * math.log(spread / maximum(spread - gain, 1e-300)), normal, offset)
 
 
