@@ -99,3 +99,9 @@ def test_the_jump_is_the_likelihood_ratio_of_the_best_step(rng):
     least = min(np.linalg.lstsq(np.c_[plain, x >= edge], y)[1][0] for edge in range(3, 38))
     expected = 37 * np.log(np.linalg.lstsq(plain, y)[1][0] / least)
     assert chi_square(data.facts, data.geometry, data.rows, candidate.vector) == pytest.approx(expected)
+
+
+def test_a_curve_of_very_many_columns_is_fitted(rng):
+    X = rng.normal(size=(100, 600))
+    fit = sf.fit_curve(lambda x, a, b: a * np.mean(x, axis=-1) + b, X, rng.normal(50 * X.mean(1) + 1, 0.01), p0=[1, 0])
+    assert fit.model.params == pytest.approx([50, 1], abs=0.1)

@@ -20,7 +20,7 @@ CONSTANTS_FIELD = Geometry._fields.index("constants")
 AFTER_CONSTANTS = CONSTANTS_FIELD + 1
 # The least half-width of the default score, in radii of the data: about 1/100 of an image's diagonal.
 MIN_WIDTH = 1 / 30
-MAX_BENT = 16  # Parameters. The search for a second part costs their square.
+MAX_BENT = 16  # Parameters, or columns of a place. The search for a second part costs their square.
 # For a model that need not beat chance, the noise may be most of the spread, or nothing.
 UNTESTED_WIDTHS = 20.0, 1e-11
 
@@ -219,10 +219,12 @@ class ModelSpec(NamedTuple):
     def span(self) -> int:
         """Along how many axes of its places it can bend towards a second part. An epipolar geometry shows no step."""
         columns = self.place_columns[1] - self.place_columns[0]
-        if self.spatially_local:
-            return columns - self.kernels.dim if self.area_factor == 1 else 2
-        matched = (self.coherent is not None or self.keeps_lengths) and self.submodel is None
-        return columns if matched or ((self.linear or self.nonlinear) and self.kernels.dof <= MAX_BENT) else 0
+        if max(columns, self.kernels.dof) > MAX_BENT or self.submodel:
+            return 0
+        if self.linear or self.nonlinear or self.coherent is not None or self.keeps_lengths:
+            return columns
+        across = self.kernels.dim if self.area_factor == 1 else columns - 2
+        return max(columns - across, 0) if self.spatially_local else 0
 
     @property
     def facts(self) -> Facts:

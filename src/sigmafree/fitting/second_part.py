@@ -26,7 +26,7 @@ from sigmafree.verdict.lopsided import standardised_errors
 from sigmafree.verdict.noise import SURPRISE, median_square
 
 ROWS = 256
-MARGIN = 1 / 16  # Of the rows' width: how far the boundary may be off.
+MARGIN, NEAR = 1 / 16, 3 / 16  # Of the rows' width: how far the boundary is often off, and at most.
 APART = 3.0  # Sigmas, midway to a part that is 6 off. A nearer one cannot be told from the first.
 STEP = 3.5  # Sigmas. Where few rows share their errors, less of a step is common.
 
@@ -52,7 +52,10 @@ def _beside(values: Vector, sides: Vector, sign: float) -> float:
 def _lie_apart(geometry: Geometry, some: Rows, core: Indices, sides: Vector, model: Vector) -> bool:
     """Whether the rows beyond the boundary lie one way from the core, and at once clear of its noise that way. A
     noisier side has no such direction, lopsided noise is wide along it, and a bend leaves by degrees."""
-    errors, beyond, dim = standardised_errors(geometry, some, model), (sides > 0.0).nonzero()[0], geometry.dim
+    errors, dim, left = standardised_errors(geometry, some, model), geometry.dim, sides > -NEAR
+    for i in core:
+        left[i] = sides[i] > 0.0
+    beyond = left.nonzero()[0]
     shift, along, squares, variance = np.zeros(dim), np.zeros(some.length), 0.0, 0.0
     for k in range(dim):
         for i in beyond:
@@ -63,7 +66,7 @@ def _lie_apart(geometry: Geometry, some: Rows, core: Indices, sides: Vector, mod
     for i in core:
         variance += along[i] ** 2 / (len(core) - geometry.dof / dim)
     size = inner(shift, shift)
-    if not (3 * size > 2 * squares and -(len(beyond) - 1) * dim * math.log1p(-size / squares) > CLEAR / 2):
+    if not (3 * size > squares and -(len(beyond) - 1) * dim * math.log1p(-size / squares) > CLEAR / 2):
         return False
     return min(_beside(along, sides, 1.0) - _beside(along, sides, -1.0), size) > STEP * math.sqrt(variance)
 
@@ -100,7 +103,7 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
     sides, second = np.empty(len(squares)), np.empty(len(squares), np.bool_)
     sides_of(facts, rows, jump.normal, jump.offset, sides)
     for i in range(len(second)):
-        second[i] = sides[i] > -3 * MARGIN and not squares[i] * rows.precisions[i] < (APART * sigma) ** 2
+        second[i] = sides[i] > -NEAR and not squares[i] * rows.precisions[i] < (APART * sigma) ** 2
     return model, sigma, second
 
 
