@@ -28,13 +28,13 @@ from sigmafree.fitting.relief import (
 )
 from sigmafree.fitting.search import PROBE_CONFIDENCE, msac_scoring, polished, reconsidered
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Array, Mask, Vector
+from sigmafree.jit.arrays import Array, Vector
 from sigmafree.jit.pointers import address_of
 from sigmafree.models.epipolar import oriented_residuals
 from sigmafree.samplers.uniform import uniform_drawing
 from sigmafree.solvers.two_point import epipole_from_parallax
 from sigmafree.verdict.candidate import Candidate
-from sigmafree.verdict.parallax import MAX_ALIGNED, Plane, has_parallax, has_points_off, is_curved
+from sigmafree.verdict.parallax import Plane, has_parallax, has_points_off, is_curved
 from sigmafree.verdict.resolution import EXACT, quantisation_step, rounding_sigma
 
 PARALLAX_DRAWS = 500
@@ -65,9 +65,9 @@ def nearest_plane(task: Task, candidate: Candidate) -> Plane | None:
     return Plane(H.reshape(3, 3), squares, noise) if len(squares) else None
 
 
-def _with_parallax(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, among: Mask) -> list[Vector]:
-    """The models that fit the plane and the most of some rows off it."""
-    data, off = candidate.data, among.nonzero()[0]
+def _with_parallax(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, margin: float) -> list[Vector]:
+    """The models that fit the plane and the most rows that are off it by a `margin` of its noise."""
+    data, off = candidate.data, (plane.squares > (margin * plane.noise) ** 2).nonzero()[0]
     if len(off) < 3:
         return []
     constants = np.concatenate((data.geometry.constants, plane.H.ravel()))
@@ -89,16 +89,15 @@ def _with_parallax(task: Task, candidate: Candidate, submodel: Submodel, plane: 
 
 def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, dominant: bool) -> Depth:
     """The plane's rows drown a few others in the score, so a guess that has parallax wins even if it scores less."""
-    off = plane.squares > (CLEARLY_OFF * plane.noise) ** 2
-    guesses = _with_parallax(task, candidate, submodel, plane, off) if dominant else []
+    guesses = _with_parallax(task, candidate, submodel, plane, ON_PLANE) if dominant else []
     candidate = reconsidered(task, candidate, guesses)
     if step := quantisation_step(candidate):  # An epipole along the rows of whole pixels fits one layer exactly.
         candidate = polished(task, candidate.data, candidate.vector, candidate.noise.scale, step=step)
         plane = plane._replace(noise=max(plane.noise, math.sqrt(2) * candidate.noise.sigma))
     if has_parallax(candidate, plane):
-        return Depth(candidate)
-    if np.count_nonzero(off & candidate.inliers) >= MAX_ALIGNED:  # Mismatches that line up can outnumber true depth.
-        guesses += _with_parallax(task, candidate, submodel, plane, off & ~candidate.inliers)
+        # A wall's own relief fits many epipoles, and outnumbers the rows that would choose among them.
+        further = _with_parallax(task, candidate, submodel, plane, CLEARLY_OFF) if dominant else []
+        return Depth(reconsidered(task, candidate, further))
     for guess in guesses if task.refines else ():
         # It came from two matches, and must be sharp for the others to count.
         data, sigma = candidate.data, candidate.noise.sigma

@@ -22,11 +22,11 @@ from sigmafree.scores import Msac
 from sigmafree.solvers.aligned_rays import aligned
 from sigmafree.solvers.plane_poses import POSE_AND_PRIOR, plane_poses
 from sigmafree.solvers.rays import CURVED, ray_at
-from sigmafree.verdict.parallax import LENS_ERROR, WITNESSES
+from sigmafree.verdict.parallax import LENS_ERROR
 
 # Transfer errors carry the noise of both images, so these are in units of sqrt(2) sigma.
 ON_PLANE, CLEARLY_OFF = 3.0, 8.0
-PLANE_DRAWS = 32  # They find a plane that holds half the inliers.
+WITNESSES, PLANE_DRAWS = 48, 32  # They find a plane that holds half the inliers.
 MIN_PLANE = 12  # A homography through four of a handful of matches is no sign of a plane.
 
 

@@ -14,6 +14,7 @@ from sigmafree.core.spec import with_slack
 from sigmafree.data.working_set import AnyData, squares_in
 from sigmafree.engine.by_address import Engine, refine_at
 from sigmafree.engine.least_squares import prior_cost
+from sigmafree.fitting.relief import WITNESSES
 from sigmafree.jit.algebra import copy, fill
 from sigmafree.jit.arrays import Indices, Mask, Matrix, RandomState, Vector
 from sigmafree.jit.compile import allocating, helper, shared_stage, stage
@@ -22,7 +23,6 @@ from sigmafree.models.relative_pose import FORGIVEN_PARALLAX, reversed_step
 from sigmafree.samplers.base import draw_distinct
 from sigmafree.verdict.candidate import AnyCandidate, FlatCandidate, core_cut_of
 from sigmafree.verdict.evidence import largest_square
-from sigmafree.verdict.parallax import WITNESSES
 
 DIFFERENT = math.radians(15)  # Nearer poses are one answer, with its standard errors.
 BATCHES, RIVALS = 3, 4  # Of samples, and of optima to try: enough for the near-ties of generated scenes.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmafree.camera.charts import chart_of, ray_of
-from sigmafree.core.rows import at_most, subset
+from sigmafree.core.rows import subset
 from sigmafree.data.neighbours import FEW, neighbour_graph
 from sigmafree.data.working_set import Data
 from sigmafree.jit.arrays import Array, Indices, Vector
@@ -27,14 +27,9 @@ BEYOND_NOISE, ROUND = 0.1, 2.5
 LENS_ERROR = 1 / 300  # In radii of the data: about what a usual lens leaves of its distortion.
 SHARED = 0.1  # Of the inliers. With the last, it best told real pairs with depth from those without.
 PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
-# Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
-TRUE_MATCHES = 0.42
+# Mismatches along a facade have about 0.4 of an inlier's prior, and are up to 0.3 of the rows off its plane.
+TRUE_MATCHES = 0.5
 ALIGNED_SHARE, MAX_ALIGNED = 0.025, 12  # Of the inliers, and in all: so few can be mismatches, whatever their priors.
-ONE_SIDED, ALIKE = (
-    0.5,
-    0.3,
-)  # Mismatches along a real facade stay under both, and true parallax passes one or the other.
-WITNESSES = 48  # Rows that show what most of a set do.
 CLEAR = 6.0  # Sigmas. A transfer error holds the noise of both images, and passes it once in 10,000.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
 ROUNDED = 5.0  # Steps. The coarsest level of a pyramid errs by as much, and all its errors may lie one way.
@@ -58,10 +53,6 @@ def _feet(data: Data, plane: Plane, values: Array) -> Array:
         return chart_of(u, v, w, True) @ (1, 1j)
     u, v, w = plane.H[:, :2] @ values[:2] + plane.H[:, 2:]
     return (u + 1j * v) / w
-
-
-def _offsets(data: Data, plane: Plane, values: Array) -> Array:
-    return values[2] + 1j * values[3] - _feet(data, plane, values)
 
 
 @stage
@@ -88,7 +79,7 @@ def _is_shared(candidate: Candidate, plane: Plane, members: Indices) -> bool:
         return False
     inliers = candidate.data.subset(members)
     values, graph = inliers.rows.values[:, : len(members)], neighbour_graph(inliers, np.arange(2), 0, FEW, 1.0)
-    offsets = _offsets(inliers, plane, values)
+    offsets = values[2] + 1j * values[3] - _feet(inliers, plane, values)
     with np.errstate(all="ignore"):
         followed = np.median((offsets[graph] / offsets[:, None]).real, axis=1) > 0.5
     return bool(np.count_nonzero(followed & (np.abs(offsets) > least)) >= max(SHARED * len(members), FEW))
@@ -102,21 +93,7 @@ def _turned(data: Data, values: Array, plane: Plane, angles: Array | float) -> A
     return np.vstack((values[:2], moved.real, moved.imag, values[4:]))
 
 
-@np.errstate(all="ignore")
-def _lie_as_surfaces_do(candidate: Candidate, plane: Plane, rows: Indices) -> bool:
-    """Whether they are mostly on one side of the plane, or many leave it as their nearest inliers do. A window is
-    mistaken for the one to its left as often as for the one to its right, and amid true matches."""
-    values, rows = candidate.data.rows.values, at_most(rows, WITNESSES)
-    offsets = _offsets(candidate.data, plane, values[:, rows])
-    if abs(np.mean(offsets / np.abs(offsets))) > ONE_SIDED:
-        return True
-    others = np.union1d(candidate.members, rows)
-    gaps = np.hypot(*(values[:2, rows, None] - values[:2, None, others]))
-    nearest = others[np.where(gaps > 0, gaps, math.inf).argmin(1)]
-    return bool(np.mean(np.abs(_offsets(candidate.data, plane, values[:, nearest]) / offsets - 1) < ALIKE) > ALIKE)
-
-
-def _are_true_matches(candidate: Candidate, plane: Plane, off: Indices, squares: Vector) -> bool:
+def _are_true_matches(candidate: Candidate, off: Indices, squares: Vector) -> bool:
     """Windows and bricks are mismatched along their rows, which looks like depth. But such matches disagree with their
     neighbours, and are a small part of all the mismatches."""
     on, around = (off[squares < (sigmas * candidate.noise.sigma) ** 2] for sigmas in (2.5, 10))
@@ -126,7 +103,7 @@ def _are_true_matches(candidate: Candidate, plane: Plane, off: Indices, squares:
     share = len(on) / len(off)
     if share <= 0.5 and len(on) < min(ALIGNED_SHARE * candidate.size, MAX_ALIGNED):
         return False
-    return (belief + share) * len(on) > TRUE_MATCHES * len(around) and _lie_as_surfaces_do(candidate, plane, on)
+    return bool((belief + share) * len(on) > TRUE_MATCHES * len(around))
 
 
 def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
@@ -152,7 +129,7 @@ def has_points_off(candidate: Candidate, plane: Plane, vector: Vector) -> bool:
             across = _turned(data, subset(data.rows, off).values, plane, math.pi / 2)
             if (
                 significance_among(data, vector, across, off, 2).log_nfa < 0
-                and _are_true_matches(candidate, plane, off, data.squares(vector)[off])
+                and _are_true_matches(candidate, off, data.squares(vector)[off])
                 and margin > ROUNDED * rounding_of(data)
             ):
                 return True
