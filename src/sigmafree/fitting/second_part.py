@@ -14,6 +14,7 @@ from sigmafree.core.rows import at_most, copied, squares_of, typical_error
 from sigmafree.core.spec import Facts
 from sigmafree.engine.least_squares import minimise, workspace
 from sigmafree.engine.polish import STEPS
+from sigmafree.fitting.doubts import FEW
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import fill, inner
@@ -111,7 +112,9 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
 def second_part(best: AnyCandidate) -> tuple[Vector, float, Mask]:
     """The first part, its noise, and the rows that may be the second's. Usually there is none, and the noise is 0."""
     data = best.data
-    if not data.facts.span or best.size <= 2 * data.geometry.dof + 2 or best.noise.sigma < 100 * data.frame.resolution:
+    # On a coarse grid of matches, as of a board, a lens's error grows from row to row as fast as a step would.
+    fewest = FEW if data.facts.paired and not data.facts.keeps_lengths else 2 * data.geometry.dof + 3
+    if not data.facts.span or best.size < fewest or best.noise.sigma < 100 * data.frame.resolution:
         return best.vector, 0.0, best.inliers
     return _split(data.facts, data.geometry, data.rows, at_most(best.inliers.nonzero()[0], ROWS).copy(), best.vector)
 
