@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sigmafree as sf
-from sigmafree.fitting import selection
+from sigmafree.fitting import pipeline, selection
 
 
 def mapped(matrix, x):
@@ -54,6 +54,7 @@ def test_a_lens_is_no_second_motion(lens):
 def test_a_small_board_through_a_lens_has_no_step(rng, monkeypatch):
     splits, unbent = [], selection.unbent
     monkeypatch.setattr(selection, "unbent", lambda *given: splits.append(unbent(*given)) or splits[-1])
+    monkeypatch.setattr(pipeline, "first_pass", lambda *_: None)
     board = np.mgrid[:7, :5].reshape(2, -1).T / 6 - 0.5
     for _ in range(30):
         seen = (board + rng.normal(0, 0.15, 2)) / 1.3

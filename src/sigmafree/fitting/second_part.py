@@ -113,8 +113,9 @@ def second_part(best: AnyCandidate) -> tuple[Vector, float, Mask]:
     """The first part, its noise, and the rows that may be the second's. Usually there is none, and the noise is 0."""
     data = best.data
     # On a coarse grid of matches, as of a board, a lens's error grows from row to row as fast as a step would.
-    fewest = FEW if data.facts.paired and not data.facts.keeps_lengths else 2 * data.geometry.dof + 3
-    if not data.facts.span or best.size < fewest or best.noise.sigma < 100 * data.frame.resolution:
+    coarse = data.facts.paired and not data.facts.keeps_lengths and data.rows.length < FEW
+    exact = best.noise.sigma < 100 * data.frame.resolution
+    if coarse or exact or not data.facts.span or best.size <= 2 * data.geometry.dof + 2:
         return best.vector, 0.0, best.inliers
     return _split(data.facts, data.geometry, data.rows, at_most(best.inliers.nonzero()[0], ROWS).copy(), best.vector)
 

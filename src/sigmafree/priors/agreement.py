@@ -15,9 +15,8 @@ from sigmafree.jit.lanes import minimum
 from sigmafree.priors.base import Belief, Prior
 from sigmafree.priors.local_affine import votes as affine_votes
 
-# Log odds, rounded from a logistic fit on real matches; the cap on votes is set by AUC. A row's odds are also
-# inversely proportional to its rank.
-NO_VOTES, PER_VOTE, MAX_VOTES = -3.3, 1.1, 3.0
+# Log odds, rounded from a logistic fit on real matches. A row's odds are also inversely proportional to its rank.
+NO_VOTES, PER_VOTE, MAX_VOTES = -3.3, 1.1, 4.5
 # Neighbours are sought among this many times the root of the number of rows: a few true matches even if they are rare.
 REACH, HIGH_LEVERAGE_REACH = 1.2, 3.0
 

@@ -27,8 +27,8 @@ BEYOND_NOISE, ROUND = 0.1, 2.5
 LENS_ERROR = 1 / 300  # In radii of the data: about what a usual lens leaves of its distortion.
 SHARED = 0.1  # Of the inliers. With the last, it best told real pairs with depth from those without.
 PARALLAX_LOG_NFA = -0.9  # More lenient than for a model: a scene that is only nearly flat should not be refused.
-# Mismatches along a facade have about 0.4 of an inlier's prior, and are up to 0.3 of the rows off its plane.
-TRUE_MATCHES = 0.5
+# Mismatches along a facade have a quarter of an inlier's prior, and are up to 0.3 of the rows off its plane.
+TRUE_MATCHES = 0.42
 ALIGNED_SHARE, MAX_ALIGNED = 0.025, 12  # Of the inliers, and in all: so few can be mismatches, whatever their priors.
 CLEAR = 6.0  # Sigmas. A transfer error holds the noise of both images, and passes it once in 10,000.
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))  # Its multiples cover the circle evenly.
