@@ -119,7 +119,10 @@ def test_outliers_that_line_up_by_chance_are_no_second_reading(seed):
     assert error_of(sf.fit_fundamental(*matches), true) < 1
 
 
-def test_the_points_before_a_wavy_wall_choose_the_epipole():
-    for seed in (436, 975, 1297, 1527):
-        matches, true = few_near_points(seed)
-        assert error_of(sf.fit_fundamental(*matches), true) < 1
+LONE_POINTS = pytest.mark.xfail(strict=True, reason="A known fault: lone near points count as little as mismatches.")
+
+
+@pytest.mark.parametrize("seed", [436, 975, 1297, 1527, 1864, pytest.param(2465, marks=LONE_POINTS)])
+def test_the_points_before_a_wavy_wall_choose_the_epipole(seed):
+    matches, true = few_near_points(seed)
+    assert error_of(sf.fit_fundamental(*matches), true) < 1

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import sigmafree as sf
-from sigmafree.fitting import pipeline, selection
 
 
 def mapped(matrix, x):
@@ -49,18 +48,6 @@ def test_a_lens_is_no_second_motion(lens):
         offsets = (x - 500) / 700
         y = rng.normal(exact, 0.5) + lens * offsets * np.square(offsets).sum(1, keepdims=True)
         assert sf.fit_homography(x, y).inliers.mean() > 0.85
-
-
-def test_a_small_board_through_a_lens_has_no_step(rng, monkeypatch):
-    splits, unbent = [], selection.unbent
-    monkeypatch.setattr(selection, "unbent", lambda *given: splits.append(unbent(*given)) or splits[-1])
-    monkeypatch.setattr(pipeline, "first_pass", lambda *_: None)
-    board = np.mgrid[:7, :5].reshape(2, -1).T / 6 - 0.5
-    for _ in range(30):
-        seen = (board + rng.normal(0, 0.15, 2)) / 1.3
-        seen *= 1 - 0.05 * np.square(seen).sum(1, keepdims=True)
-        assert sf.fit_homography(board, rng.normal(800 * seen, 0.15))
-    assert splits == [None] * 30
 
 
 def test_a_few_matches_with_lopsided_noise_are_not_sliced():

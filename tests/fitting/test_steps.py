@@ -75,15 +75,46 @@ ERRORS = {
 }
 
 
+@pytest.fixture
+def splits(monkeypatch):
+    """The first part of each fit in which a step was found."""
+    found, unbent = [], selection.unbent
+
+    def watched(*given):
+        if first := unbent(*given):
+            found.append(first)
+        return first
+
+    monkeypatch.setattr(selection, "unbent", watched)
+    return found
+
+
 @pytest.mark.parametrize("name", ["linear", "plane"])
 @pytest.mark.parametrize("errors", ERRORS)
-def test_other_errors_are_no_step(rng, monkeypatch, name, errors):
-    splits, unbent = [], selection.unbent
-    monkeypatch.setattr(selection, "unbent", lambda *given: splits.append(unbent(*given)) or splits[-1])
+def test_other_errors_are_no_step(rng, splits, name, errors):
     for rows in (20, 40, 100, 400) * 25:
         along = np.sort(rng.random(rows))
         fitted(name, rng, along, ERRORS[errors](rng, along))
-    assert sum(split is not None for split in splits) <= 4
+    assert len(splits) <= 3
+
+
+def test_a_small_board_through_a_lens_has_no_step(rng, splits):
+    board = np.mgrid[:7, :5].reshape(2, -1).T / 6 - 0.5
+    for _ in range(30):
+        seen = (board + rng.normal(0, 0.15, 2)) / 1.3
+        seen *= 1 - 0.05 * np.square(seen).sum(1, keepdims=True)
+        assert sf.fit_homography(board, rng.normal(800 * seen, 0.15))
+    assert not splits
+
+
+def test_a_second_motion_is_found_among_few_matches(rng):
+    merges = 0
+    for _ in range(40):
+        x = np.c_[np.sort(rng.uniform(0, 100, 32)), rng.uniform(0, 70, 32)]
+        upper = np.arange(32) < 9
+        fit = sf.fit_rigid(x, rng.normal(x + 5, SIGMA) + 8 * SIGMA * np.outer(upper, [0.6, 0.8]))
+        merges += fit.inliers[upper].mean() > 0.2
+    assert merges <= 2
 
 
 @stage

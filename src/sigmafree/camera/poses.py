@@ -40,7 +40,7 @@ def as_poses(poses: Any, name: str) -> tuple[Array, Array]:
     rotations = matrices[:, :, :3].clip(-2, 2)
     for _ in range(ORTHONORMAL_STEPS):
         rotations = 1.5 * rotations - 0.5 * rotations @ (rotations.swapaxes(1, 2) @ rotations)
-    stretch = np.abs(rotations.swapaxes(1, 2) @ matrices[:, :, :3] - np.eye(3)).max((1, 2))
+    stretch = np.linalg.norm(rotations.swapaxes(1, 2) @ matrices[:, :, :3] - np.eye(3), axis=(1, 2))
     if len(wrong := np.flatnonzero(~(stretch <= ROUNDED) | (np.linalg.det(rotations) < 0.5))):
         raise ValueError(f"{name}[{wrong[0]}] has an R that is no rotation matrix")
     return rotations, matrices[:, :, 3]

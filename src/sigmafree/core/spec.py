@@ -134,6 +134,7 @@ class Facts(NamedTuple):
     spatially_local: bool
     keeps_lengths: bool
     span: int
+    is_map: bool
     angular: int
 
 
@@ -216,6 +217,11 @@ class ModelSpec(NamedTuple):
         return self.spatially_local and self.kernels.dim == 1 and self.sides[0].stop == 3
 
     @property
+    def is_map(self) -> bool:
+        """Whether it takes one image to another, and is free to bend between two motions as no pose is."""
+        return self.coherent is not None and self.submodel is None and not self.angular
+
+    @property
     def span(self) -> int:
         """Along how many axes of its places it can bend towards a second part. An epipolar geometry shows no step."""
         columns = self.place_columns[1] - self.place_columns[0]
@@ -245,6 +251,7 @@ class ModelSpec(NamedTuple):
             self.spatially_local,
             self.keeps_lengths,
             self.span,
+            self.is_map,
             self.angular,
         )
 

@@ -50,6 +50,8 @@ def refined_on_all_rows(task: Task, candidate: Candidate, table: Matrix, precisi
     weights = _weights(task, candidate, table)
     # A precision of 0 is as good as any where the weight is 0 too, and spares a copy.
     rows = Rows(table, weights, weights if precisions is None else precisions, task.problem.length)
+    if candidate.foreign:
+        weights[candidate.foreign(rows)] = 0.0
     if data.spec.area_factor != 1 and not data.rows.weights[: data.length].all():  # Strays were left out of it.
         held = np.zeros(rows.length, bool)
         held[data.source[data.rows.weights[: data.length] > 0]] = True

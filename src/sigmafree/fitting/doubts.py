@@ -100,8 +100,7 @@ def fills_the_space(best: AnyCandidate) -> bool:
 def may_hide_others(best: AnyCandidate) -> bool:
     """Whether it could be a compromise between structures, or no more than the space that the rows fill."""
     if best.data.facts.paired:
-        is_map = best.data.facts.span > 0 and len(best.data.facts.coherent) > 0 and not best.data.facts.angular
-        return is_map and 2 * best.size > best.data.rows.length
+        return best.data.facts.is_map and 2 * best.size > best.data.rows.length
     too_thin_to_see = best.noise.sigma < ROUNDING * MIN_WIDTH * best.data.frame.extent and has_company(best)
     return too_thin_to_see or fills_the_space(best)
 

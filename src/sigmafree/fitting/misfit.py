@@ -6,7 +6,6 @@ Ramsey 1969). Outliers, a second structure and a bend beyond a straight part all
 """
 
 import math
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -16,44 +15,14 @@ from sigmafree.engine.polish import STEPS, refined
 from sigmafree.fitting.doubts import FEW, may_miss_smoothly, reach_of_misfit
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
-from sigmafree.jit.arrays import Indices, Matrix, Vector
+from sigmafree.jit.arrays import Matrix, Vector
 from sigmafree.verdict.candidate import CORE_SIGMAS, Candidate
-from sigmafree.verdict.covariance import NUDGE, linearised
+from sigmafree.verdict.trends import RANK, errors_of, feet, polynomials
 
 ROWS = 160
 DEGREES = 8, 6, 4  # For places of one, two and three columns: up to 35 terms.
 BETTER = 2.5  # In a typical square. A straight part before a gentle bend gains up to about 2, and more on few rows.
 GAIN = 0.05  # Of the rows: half of those that `may_miss_smoothly` finds left out, as the rest may be outliers.
-RANK = 1e-4  # Of the largest singular value. On a shape, some terms repeat others.
-
-
-def _errors(best: Candidate, rows: Indices, column: int = 0, step: float = 0.0) -> Matrix:
-    geometry, part = best.data.geometry, subset(best.data.rows, rows)
-    part.values[column] += step
-    return linearised.run(geometry, part, best.vector, LEAST_SQUARES)[0][0, : geometry.dim, : len(rows)]
-
-
-def feet(best: Candidate, rows: Indices) -> Matrix:
-    """Places from -1 to 1. A shape's rows stand at their feet on it, or they would give their residuals away."""
-    data = best.data
-    places = data.rows.values[slice(*data.facts.place), rows]
-    if len(data.spec.sides) == 1:
-        errors = _errors(best, rows)
-        for column, line in enumerate(places):
-            line -= ((_errors(best, rows, column, NUDGE) - errors) * errors).sum(0) / NUDGE
-    places -= (places.min(1, keepdims=True) + places.max(1, keepdims=True)) / 2
-    return places / (np.abs(places).max() + 1e-300)
-
-
-def _terms(places: Matrix) -> Matrix | None:
-    """An orthonormal basis of the polynomials of the highest degree that leaves half the rows spare."""
-    factors = np.vstack((np.ones(places.shape[1]), places))
-    for degree in range(DEGREES[len(places) - 1], 1, -1):
-        powers = factors[np.array(list(combinations_with_replacement(range(len(factors)), degree)))].prod(1)
-        _, strengths, basis = np.linalg.svd(powers, full_matrices=False)
-        if 2 * (rank := np.count_nonzero(strengths > RANK * strengths[0])) <= places.shape[1]:
-            return basis[:rank].T
-    return None
 
 
 def _surprises(terms: Matrix, errors: Matrix) -> Vector:
@@ -78,9 +47,12 @@ def whole_of(task: Task, best: Candidate) -> Candidate | None:
         return None
     squares = data.squares(best.vector)
     rows = at_most(np.flatnonzero(squares < (3 * reach_of_misfit(best)) ** 2), ROWS)
-    errors, inliers = _errors(best, rows), best.inliers[rows]
+    errors, inliers = errors_of(best, rows), best.inliers[rows]
     places = feet(best, rows)
-    if not (inliers.any() and np.isfinite(places).all()) or (terms := _terms(places)) is None:
+    if (
+        not (inliers.any() and np.isfinite(places).all())
+        or (terms := polynomials(places, DEGREES[len(places) - 1])) is None
+    ):
         return None
     surprises, own = _surprises(terms, errors), squares[rows][inliers]
     explained = surprises < CORE_SIGMAS**2 * own.mean()

@@ -12,7 +12,6 @@ from sigmafree.core.rows import at_most
 from sigmafree.data.working_set import Data
 from sigmafree.fitting.comparison import CLUTTERED, clutter_around
 from sigmafree.fitting.doubts import WAVY, has_few_rows, has_noisier_part, reach_of_company
-from sigmafree.fitting.misfit import feet
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.arrays import Indices, Matrix, Vector
@@ -21,6 +20,7 @@ from sigmafree.verdict.evidence import log_densities, slopes_in
 from sigmafree.verdict.field import banded_field
 from sigmafree.verdict.lopsided import signed_residuals
 from sigmafree.verdict.noise import RISE, SURPRISE, noise_of
+from sigmafree.verdict.trends import feet
 
 ROWS, EDGES, GLANCE = 512, 24, 48
 LEAST_SHARE = 0.15  # Of the rows, on either side. A shorter burst is more often a fault than a second instrument.

@@ -97,7 +97,8 @@ def _beyond(task: Task, candidate: Candidate, submodel: Submodel, plane: Plane, 
     if has_parallax(candidate, plane):
         # A wall's own relief fits many epipoles, and outnumbers the rows that would choose among them.
         further = _with_parallax(task, candidate, submodel, plane, CLEARLY_OFF) if dominant else []
-        return Depth(reconsidered(task, candidate, further))
+        other = reconsidered(task, candidate, further)
+        return Depth(other if other is candidate or has_parallax(other, plane) else candidate)
     for guess in guesses if task.refines else ():
         # It came from two matches, and must be sharp for the others to count.
         data, sigma = candidate.data, candidate.noise.sigma

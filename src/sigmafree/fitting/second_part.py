@@ -5,6 +5,8 @@ neighbours alike. It does so smoothly and everywhere, and then the fit to all th
 """
 
 import math
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,9 +14,9 @@ from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.loss import round_loss
 from sigmafree.core.rows import at_most, copied, squares_of, typical_error
 from sigmafree.core.spec import Facts
+from sigmafree.data.working_set import Data
 from sigmafree.engine.least_squares import minimise, workspace
 from sigmafree.engine.polish import STEPS
-from sigmafree.fitting.doubts import FEW
 from sigmafree.fitting.search import polished
 from sigmafree.fitting.task import Task
 from sigmafree.jit.algebra import fill, inner
@@ -25,11 +27,15 @@ from sigmafree.verdict.candidate import CORE_SIGMAS, AnyCandidate, Candidate
 from sigmafree.verdict.jumps import CLEAR, TURNS, clearest_jump, sides_of
 from sigmafree.verdict.lopsided import standardised_errors
 from sigmafree.verdict.noise import SURPRISE, median_square
+from sigmafree.verdict.trends import abruptness
 
 ROWS = 256
 MARGIN, NEAR = 1 / 16, 3 / 16  # Of the rows' width: how far the boundary is often off, and at most.
 APART = 3.0  # Sigmas, midway to a part that is 6 off. A nearer one cannot be told from the first.
 STEP = 3.5  # Sigmas. Where few rows share their errors, less of a step is common.
+
+# The first part's model and noise, and the normal and offset of the boundary.
+Split: TypeAlias = tuple[Vector, float, Vector, float]
 
 
 @allocating
@@ -73,11 +79,12 @@ def _lie_apart(geometry: Geometry, some: Rows, core: Indices, sides: Vector, mod
 
 
 @stage
-def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> tuple[Vector, float, Mask]:
-    some, model, none = _unweighted(rows, members), bent.copy(), np.empty(0, np.bool_)
+def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent: Vector) -> Split:
+    some, model = _unweighted(rows, members), bent.copy()
     jump = clearest_jump(facts, geometry, some, model, True)
+    whole = bent, 0.0, jump.normal, jump.offset
     if not jump.chi_square > CLEAR:
-        return model, 0.0, none
+        return whole
     n, sigma, work, fitted = some.length, math.inf, workspace(geometry, some.length), geometry.dof / geometry.dim
     sides, held = np.empty(n), np.empty(n, np.bool_)
     sides_of(facts, some, jump.normal, jump.offset, sides)
@@ -86,7 +93,7 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
     core = held.nonzero()[0]
     for _ in range(4):  # The boundary is only roughly right, so the rows come to choose their own side.
         if len(core) < 2 * geometry.dof:
-            return model, 0.0, none
+            return whole
         minimise(geometry, _unweighted(some, core), model, round_loss(3.0 * sigma, math.inf), STEPS, work)
         squares = squares_of(geometry, model, some.values)
         for i in range(n):
@@ -96,40 +103,41 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
             held[i] = squares[i] < ((CORE_SIGMAS if sides[i] < -MARGIN else APART) * sigma) ** 2
         core = held.nonzero()[0]
     if 2 * len(core) <= n or not _lie_apart(geometry, some, core, sides, model):
-        return model, 0.0, none
+        return whole
     by_luck = 2 * math.log(len(core) * (1 + TURNS * (facts.span - 1))) + SURPRISE * geometry.dim**2
     if clearest_jump(facts, geometry, _unweighted(some, core), model, False).chi_square > by_luck:
-        return model, 0.0, none
-    squares = squares_of(geometry, model, rows.values)
-    sides, second = np.empty(len(squares)), np.empty(len(squares), np.bool_)
-    sides_of(facts, rows, jump.normal, jump.offset, sides)
-    for i in range(len(second)):
-        second[i] = sides[i] > -NEAR and not squares[i] * rows.precisions[i] < (APART * sigma) ** 2
-    return model, sigma, second
+        return whole
+    return model, sigma, jump.normal, jump.offset
 
 
 @shared_stage
-def second_part(best: AnyCandidate) -> tuple[Vector, float, Mask]:
-    """The first part, its noise, and the rows that may be the second's. Usually there is none, and the noise is 0."""
+def second_part(best: AnyCandidate) -> Split:
+    """Usually there is none, and the noise is 0."""
     data = best.data
-    # On a coarse grid of matches, as of a board, a lens's error grows from row to row as fast as a step would.
-    coarse = data.facts.paired and not data.facts.keeps_lengths and data.rows.length < FEW
     exact = best.noise.sigma < 100 * data.frame.resolution
-    if coarse or exact or not data.facts.span or best.size <= 2 * data.geometry.dof + 2:
-        return best.vector, 0.0, best.inliers
+    if exact or not data.facts.span or best.size <= 2 * data.geometry.dof + 2:
+        return best.vector, 0.0, best.vector[:0], 0.0
     return _split(data.facts, data.geometry, data.rows, at_most(best.inliers.nonzero()[0], ROWS).copy(), best.vector)
 
 
+@np.errstate(all="ignore")
+def _rows_of_second(data: Data, split: Split, rows: Rows) -> Mask:
+    model, sigma, normal, offset = split
+    sides = normal @ rows.values[slice(*data.facts.place)] + offset
+    held = squares_of(data.geometry, model, rows.values) * rows.precisions < (APART * sigma) ** 2
+    return (sides > -NEAR) & ~held
+
+
 def unbent(task: Task, best: Candidate) -> Candidate | None:
-    vector, sigma, second = second_part(best)
+    data, split = best.data, second_part(best)
+    vector, sigma = split[:2]
     if not sigma:
         return None
-    # So near, the second part's rows would pass for the first one's tails.
-    rows = best.data.rows._replace(weights=np.where(second, 0.0, best.data.rows.weights))
-    first = polished(task, best.data._replace(rows=rows), vector, sigma)
-    if not (first.size < best.size and first.noise.sigma < best.noise.sigma):
+    second = _rows_of_second(data, split, data.rows)
+    if not abruptness(best, at_most(best.members, ROWS), second) > CLEAR / 2:
         return None
-    if best.data.share == 1:
-        return first
-    # Nothing marks those beyond the working set, so the last refinement must not reach them.
-    return first._replace(loss=first.loss._replace(cut=min(first.loss.cut, APART * first.noise.sigma)))
+    # So near, the second part's rows would pass for the first one's tails.
+    rows = data.rows._replace(weights=np.where(second, 0.0, data.rows.weights))
+    first = polished(task, data._replace(rows=rows), vector, sigma)
+    tighter = first.size < best.size and first.noise.sigma < best.noise.sigma
+    return first._replace(foreign=partial(_rows_of_second, data, split)) if tighter else None

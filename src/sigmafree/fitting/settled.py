@@ -60,11 +60,11 @@ plane_at, readings_at, ranked_at = slot(plane_through.function), slot(readings_o
 class Rivals(NamedTuple):
     """Addresses of the stages that a pose needs, each 0 if it does not."""
 
-    foreground: int = 0
-    ranked: int = 0
-    plane: int = 0
-    readings: int = 0
-    stepwise: bool = False  # Whether it has rivals that only Python weighs, as unknown focal lengths bring.
+    foreground: int
+    ranked: int
+    plane: int
+    readings: int
+    stepwise: bool  # Whether it has rivals that only Python weighs, as unknown focal lengths bring.
 
 
 class Plan(NamedTuple):
@@ -90,18 +90,16 @@ def _plan(
 ) -> Plan:
     """`curved` is None unless a plane can explain the matches."""
     scoring, solver = DEFAULT_SCORE.scoring(1.0, 1.0, kernels.dim, widths), kernels.solver
-    rivals = Rivals(stepwise=is_pose and bool(kernels.spreads))
-    planes = PlaneSearch(NO_GEOMETRY, scoring, NO_DRAWING)
-    if curved is not None and not rivals.stepwise:
-        rivals = Rivals(plane=address_of(plane_through, plane_at))
-        rivals, planes = (
-            rivals._replace(readings=address_of(readings_of, readings_at) if is_pose else 0),
-            plane_search(curved),
-        )
-    if is_pose and not rivals.stepwise:
-        rivals = rivals._replace(
-            foreground=address_of(near, foreground) if near else 0, ranked=address_of(ranked_poses, ranked_at)
-        )
+    stepwise = is_pose and bool(kernels.spreads)
+    ranks, flattens = is_pose and not stepwise, curved is not None and not stepwise
+    rivals = Rivals(
+        address_of(near, foreground) if ranks and near else 0,
+        address_of(ranked_poses, ranked_at) if ranks else 0,
+        address_of(plane_through, plane_at) if flattens else 0,
+        address_of(readings_of, readings_at) if ranks and flattens else 0,
+        stepwise,
+    )
+    planes = plane_search(curved) if flattens else PlaneSearch(NO_GEOMETRY, scoring, NO_DRAWING)
     return Plan(engine(), scoring, guided_kernels(), solver.batch, solver.reliability, rivals, planes)
 
 
