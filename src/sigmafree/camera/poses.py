@@ -7,7 +7,9 @@ import numpy as np
 
 from sigmafree.camera import Camera, as_camera
 from sigmafree.checks import ROUNDED, as_real
-from sigmafree.jit.arrays import Array
+from sigmafree.jit.algebra import along, cofactors, cross, dot, flat, matrix_at, minus, put, times
+from sigmafree.jit.arrays import Array, Matrix
+from sigmafree.jit.compile import kernel
 
 ORTHONORMAL_STEPS = 4  # Of Newton's, towards the nearest rotation. Each squares the error, and an SVD takes longer.
 
@@ -24,6 +26,26 @@ def _matrix(pose: Any) -> Array:
     return matrix[:3] if homogeneous else matrix
 
 
+@kernel
+def _orthonormalise(rotations: Matrix) -> int:
+    """In place, one to a line. Returns the first that is no rotation, even allowing for rounding; or -1."""
+    for k, entries in enumerate(rotations):
+        given = R = matrix_at(entries, 0)
+        for _ in range(ORTHONORMAL_STEPS):
+            inverse = cofactors(R)
+            factor = 0.5 / dot(R[0], inverse[0])
+            R = (
+                along(times(R[0], 0.5), inverse[0], factor),
+                along(times(R[1], 0.5), inverse[1], factor),
+                along(times(R[2], 0.5), inverse[2], factor),
+            )
+        a, b, c = minus(R[0], given[0]), minus(R[1], given[1]), minus(R[2], given[2])
+        if not (dot(a, a) + dot(b, b) + dot(c, c) <= ROUNDED**2 and dot(R[0], cross(R[1], R[2])) > 0.5):
+            return k
+        put(entries, 0, flat(R))
+    return -1
+
+
 @np.errstate(all="ignore")
 def as_poses(poses: Any, name: str) -> tuple[Array, Array]:
     """The (N, 3, 3) rotations and (N, 3) translations of a list of poses."""
@@ -37,13 +59,10 @@ def as_poses(poses: Any, name: str) -> tuple[Array, Array]:
         raise ValueError(form) from cause
     if matrices.shape[1:] != (3, 4) or not np.isfinite(matrices).all():
         raise ValueError(f"{form}, with finite entries")
-    rotations = matrices[:, :, :3].clip(-2, 2)
-    for _ in range(ORTHONORMAL_STEPS):
-        rotations = 1.5 * rotations - 0.5 * rotations @ (rotations.swapaxes(1, 2) @ rotations)
-    stretch = np.linalg.norm(rotations.swapaxes(1, 2) @ matrices[:, :, :3] - np.eye(3), axis=(1, 2))
-    if len(wrong := np.flatnonzero(~(stretch <= ROUNDED) | (np.linalg.det(rotations) < 0.5))):
-        raise ValueError(f"{name}[{wrong[0]}] has an R that is no rotation matrix")
-    return rotations, matrices[:, :, 3]
+    rotations = matrices[:, :, :3].copy()
+    if (wrong := _orthonormalise.run(rotations.reshape(-1, 9))) >= 0:
+        raise ValueError(f"{name}[{wrong}] has an R that is no rotation matrix")
+    return rotations, matrices[:, :, 3].copy()
 
 
 def as_cameras(cameras: Any, count: int, name: str) -> list[Camera]:

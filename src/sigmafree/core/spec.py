@@ -121,6 +121,7 @@ class Facts(NamedTuple):
 
     sides: IndexMatrix
     residual_side: int
+    offsets: int
     unit: float
     extent: float
     paired: bool
@@ -164,6 +165,7 @@ class ModelSpec(NamedTuple):
     columns: int
     sides: tuple[Side, ...]
     residual_side: int = -1  # The side in whose units residuals are.
+    offsets: int | None = None  # From this column on, the table holds lengths in the units of the last side.
     unit: float | None = None  # These two replace what that side would give.
     extent: float | None = None
     constants: Vector | Callable[[Frame], Vector] = NO_VALUES
@@ -238,6 +240,7 @@ class ModelSpec(NamedTuple):
         return Facts(
             _as_table(self.sides, 3),
             self.residual_side % len(self.sides),
+            self.offsets or 0,
             float(self.unit or 0),
             float(self.extent or 0),
             self.second is not None,

@@ -62,6 +62,8 @@ def frame_of(facts: Facts, table: Matrix, chosen: Indices) -> PlainFrame:
                 shift[column], centre[column] = centre[column], 0.0
                 scale[column] = common if sides[side, 2] == Scaling.SHARED.value else radius[column]
                 radius[column] /= scale[column]
+    if facts.offsets:
+        fill(scale[facts.offsets :], scale[sides[len(sides) - 1, 0]])
     column = sides[facts.residual_side, 0]
     extent = facts.extent if facts.extent else radius[column]
     # Our own arithmetic resolves 1e-13 of the extent, and the caller's floats two steps of their last digit.

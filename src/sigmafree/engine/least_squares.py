@@ -7,9 +7,10 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows, admits, jacobian, prior_variance, refit, retract
 from sigmafree.core.loss import Loss, make_round, penalise, square_at
-from sigmafree.jit.algebra import copy, fill, pack_count
+from sigmafree.jit.algebra import copy, fill, inner, pack_count
 from sigmafree.jit.arrays import Matrix, Tensor, Vector
 from sigmafree.jit.compile import allocating, helper, shared, stage
+from sigmafree.jit.eigen import diagonalise
 from sigmafree.jit.lanes import WIDTH, maximum, minimum, packs, splat, sqrt, total, where
 
 MIN_DAMPING, VALLEY_DAMPING, FIRST_DAMPING = 1e-10, 1e-6, 1e-4
@@ -219,17 +220,23 @@ def limit_leverage(geometry: Geometry, rows: Rows, model: Vector, loss: Loss, mo
 
 
 @stage
-def _information(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> tuple[Matrix, float]:
-    work, system = workspace(geometry, rows.length), np.empty((len(geometry.free) + 1, len(geometry.free)))
-    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, system)
-    return system, prior_variance(sums.spread, sums.weight)
-
-
 def rough_covariance(geometry: Geometry, rows: Rows, model: Vector, loss: Loss) -> Matrix:
     """Of the free directions, with the priors, and with the rows trusted as little as they are beside a prior."""
-    system, variance = _information.run(geometry, rows, model, loss)
-    strengths, directions = np.linalg.eigh(np.nan_to_num(system[:-1]))
-    least = max(1e-15 * strengths[-1], 1e-200)  # Rounding leaves that much of a direction that changes nothing.
-    # Exact rows have no noise to weigh the prior by, but still cannot fix such a direction.
-    variances = np.where(strengths > 100 * least, variance / np.maximum(strengths, least), 1e6 * (1 + model @ model))
-    return directions * variances @ directions.T
+    n, work = len(geometry.free), workspace(geometry, rows.length)
+    sums = normal_equations(geometry, rows, model, loss, work.terms, work.robust, work.systems[0])
+    strengths, covariance = work.systems[0, :n], np.zeros((n, n))
+    for a in range(n):
+        for b in range(a + 1):
+            strengths[a, b] = strengths[b, a] = strengths[a, b] if abs(strengths[a, b]) < math.inf else 0.0
+    directions = diagonalise(strengths)
+    # Rounding leaves a hundredth as much of a direction that changes nothing.
+    least = maximum(1e-13 * strengths[n - 1, n - 1], 1e-198)
+    for k, direction in enumerate(directions):
+        # Exact rows have no noise to weigh the prior by, but still cannot fix such a direction.
+        variance = 1e6 * (1.0 + inner(model, model))
+        if strengths[k, k] > least:
+            variance = prior_variance(sums.spread, sums.weight) / strengths[k, k]
+        for a in range(n):
+            for b in range(n):
+                covariance[a, b] += variance * direction[a] * direction[b]
+    return covariance

@@ -55,7 +55,7 @@ class Valley(NamedTuple):
         return refined(geometry or self.geometry, self.rows, start, LEAST_SQUARES, ITERATIONS)
 
     def covariance(self, vector: Vector) -> Matrix:
-        return rough_covariance(self.geometry, self.rows, vector, LEAST_SQUARES)
+        return rough_covariance.run(self.geometry, self.rows, vector, LEAST_SQUARES)
 
     def profile(self, base: Vector, focal: int) -> tuple[Matrix, Vector]:
         """The best models at rising values of a `focal` entry, -1 or -2, as far as the rows allow; and their costs."""
@@ -159,7 +159,9 @@ def _is_sharp(candidate: Candidate) -> bool:
     data = candidate.data
     if data.spec.oriented or not len(data.geometry.spreads):
         return False
-    return bool(rough_covariance(data.geometry, candidate.rows, candidate.vector, candidate.loss)[-1, -1] < SHARP**2)
+    return bool(
+        rough_covariance.run(data.geometry, candidate.rows, candidate.vector, candidate.loss)[-1, -1] < SHARP**2
+    )
 
 
 def settled(task: Task, candidate: Candidate) -> tuple[Candidate, Vector | None]:

@@ -69,7 +69,7 @@ def judge(answer: Answer) -> Verdict:
         return Verdict(Status.DEGENERATE, f"{cause} equally well: `model` and `alternative`.", alternative=alternative)
     if data.spec.unfixed is not None:
         best = answer.candidate
-        covariance = rough_covariance(data.geometry, best.rows, best.vector, best.loss)
+        covariance = rough_covariance.run(data.geometry, best.rows, best.vector, best.loss)
         covariance *= largest_square(best) / best.core_cut**2  # From few rows, the noise may be far larger.
         covariance = with_profile(best, covariance)
         if doubt := data.spec.unfixed(best.vector, covariance, best.rows.values.take(best.members, axis=1)):

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sigmafree.camera.poses import as_poses
 from sigmafree.checks import as_rows, require_length
 from sigmafree.core.problem import Problem
-from sigmafree.core.spec import Frame, Solver
-from sigmafree.jit.arrays import Array, Indices, Vector
+from sigmafree.core.spec import Solver
+from sigmafree.jit.arrays import Array, Indices
 from sigmafree.models import absolute_pose
 from sigmafree.models.absolute_pose import AbsolutePose, pose_of, solver_for
 from sigmafree.models.base import Input, Model
@@ -19,7 +19,7 @@ from sigmafree.models.reprojection import along_sight_lines
 from sigmafree.models.sight_lines import Views, sight_table, views_of
 from sigmafree.models.similarity import Rigid
 from sigmafree.models.viewing import PLAIN_CONSTANTS
-from sigmafree.solvers.rays import ACROSS, ORIGIN, SHRINK
+from sigmafree.solvers.rays import ACROSS, ORIGIN
 from sigmafree.solvers.rig_p3p import rig_p3p
 
 KERNELS = along_sight_lines(absolute_pose.SPEC.kernels)._replace(solver=Solver(rig_p3p, 3, 8))
@@ -38,7 +38,8 @@ def _radius(chart: Array) -> float:
     """About the median distance from the middle; 1 if there is none."""
     some = chart[:: len(chart) // 64 + 1]
     some = some[np.isfinite(some).all(1)]
-    return (len(some) and float(np.median(np.hypot(*(some - np.median(some, axis=0)).T)))) or 1.0
+    middle = slice(len(some) // 2, len(some) // 2 + 1)
+    return float(np.sort(np.hypot(*(some - np.sort(some, axis=0)[middle]).T))[middle].sum()) or 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +74,6 @@ class RigPose(Model):
         chart += APART * radius * np.array(np.divmod(np.arange(len(views.cameras)), side)).T[index]
         rig = tuple(map(AbsolutePose, views.rotations, views.translations, views.cameras))
 
-        def in_frame(frame: Frame) -> Vector:
-            return np.concatenate((constants[:SHRINK], 1 / frame.scale[2:3], constants[SHRINK + 1 :]))
-
         spec = absolute_pose.SPEC._replace(
             noun="rig pose",
             kernels=KERNELS._replace(solver=solver_for(gravity, constants, KERNELS.solver)),
@@ -83,7 +81,8 @@ class RigPose(Model):
             columns=ORIGIN + 3,
             unit=views.unit,
             extent=radius,
-            constants=in_frame,
+            constants=constants,
+            offsets=ORIGIN,
         )
         return Problem(spec, {0: chart, 2: X, ACROSS: sights, ORIGIN: origins})
 

@@ -14,12 +14,12 @@ from sigmafree.camera import Camera
 from sigmafree.camera.charts import unit_rays
 from sigmafree.camera.poses import as_cameras
 from sigmafree.checks import as_rows
-from sigmafree.jit.algebra import Triple, along, apply, cross, dot, matrix_at, times, triple_at
+from sigmafree.jit.algebra import Triple, along, apply, cross, dot, matrix_at, minus, put, times, transposed, triple_at
 from sigmafree.jit.arrays import Array, Indices, Matrix, Tensor, Vector
 from sigmafree.jit.compile import inlined, kernel
 from sigmafree.jit.lanes import Lanes, packs, splat, where
 from sigmafree.models.viewing import DIRECTIONS, Eye
-from sigmafree.solvers.rays import ACROSS, AHEAD, DOWN, ORIGIN, SHRINK
+from sigmafree.solvers.rays import ACROSS, AHEAD, DOWN, ORIGIN
 
 
 @inlined
@@ -42,12 +42,12 @@ def sighted(sight: Triple, point: Triple) -> tuple[tuple[Lanes, Lanes], tuple[Tr
 
 
 @inlined
-def _moved(model: Vector, constants: Vector, lanes: Any, j: int) -> tuple[Triple, Triple]:
+def _moved(model: Vector, lanes: Any, j: int) -> tuple[Triple, Triple]:
     """The point turned; and moved, and taken from its camera's centre."""
     turned = apply(matrix_at(model, 0), columns_at(lanes, 2, j))
     point = along(turned, triple_at(model, 9), splat(1.0))
     if len(lanes) > ORIGIN:
-        point = along(point, columns_at(lanes, ORIGIN, j), splat(-constants[SHRINK]))
+        point = minus(point, columns_at(lanes, ORIGIN, j))
     return turned, point
 
 
@@ -55,7 +55,7 @@ def _moved(model: Vector, constants: Vector, lanes: Any, j: int) -> tuple[Triple
 def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, squares: Vector) -> None:
     lanes, out = packs(rows), packs(squares)
     for j in range(start, stop):
-        x, y = sighted(sight_at(lanes, j), _moved(model, constants, lanes, j)[1])[0]
+        x, y = sighted(sight_at(lanes, j), _moved(model, lanes, j)[1])[0]
         out[j] = x * x + y * y
 
 
@@ -63,7 +63,7 @@ def squared_residuals(model: Vector, constants: Vector, rows: Matrix, start: int
 def jacobian(model: Vector, constants: Vector, rows: Matrix, start: int, stop: int, out: Tensor) -> None:
     lanes, terms = packs(rows), packs(out)
     for j in range(stop - start):
-        turned, point = _moved(model, constants, lanes, start + j)
+        turned, point = _moved(model, lanes, start + j)
         residual, gradients = sighted(sight_at(lanes, start + j), point)
         for c in range(2):
             terms[0, c, j], by_angle = residual[c], cross(turned, gradients[c])
@@ -97,30 +97,34 @@ class Views(NamedTuple):
     cameras: list[Camera] | list[None]
     rotations: Array
     translations: Array
-
-    @property
-    def unit(self) -> float:
-        focals = sum(count * (camera or DIRECTIONS).focal for camera, count in Counter(self.cameras).items())
-        return focals / max(len(self.cameras), 1) or 1.0
+    unit: float  # Their mean focal length.
 
 
 def views_of(x: Any, cameras: Any, rotations: Array, translations: Array) -> tuple[Array, Views]:
     """The checked pixels or rays, and their views."""
     x, count = as_rows(x, "x", (2, 3) if cameras is None else (2,)), len(rotations)
-    return x, Views(
-        [None] * count if x.shape[1] == 3 else as_cameras(cameras, count, "cameras"), rotations, translations
-    )
+    cameras = [None] * count if x.shape[1] == 3 else as_cameras(cameras, count, "cameras")
+    focals = sum(views * (camera or DIRECTIONS).focal for camera, views in Counter(cameras).items())
+    return x, Views(cameras, rotations, translations, focals / max(count, 1) or 1.0)
 
 
-@np.errstate(all="ignore")
+@kernel
+def _to_common_frame(own: Tensor, rows: Indices, index: Indices, R: Matrix, t: Matrix, lines: Matrix) -> None:
+    """Fill in the `rows` of `lines`: their three vectors, which are `own` in their views, and their origins."""
+    for k, row in enumerate(rows):
+        back = transposed(matrix_at(R[index[row]], 0))
+        for axis in range(3):
+            put(lines[row], 3 * axis, apply(back, (own[axis, 0, k], own[axis, 1, k], own[axis, 2, k])))
+        put(lines[row], 9, times(apply(back, triple_at(t[index[row]], 0)), -1.0))
+
+
 def sight_table(x: Array, index: Indices, views: Views) -> tuple[Array, Array, Array]:
     """For pixels in the views that `index` names: their charts, and sight lines and origins in the common frame."""
-    chart, sights, unit = np.empty((len(x), 2)), np.empty((len(x), 3, 3)), views.unit
-    names = {camera: name for name, camera in enumerate(views.cameras)}  # Views often share a camera.
-    lenses = np.array([names[camera] for camera in views.cameras], np.int64)[index]
+    chart, lines = np.empty((len(x), 2)), np.empty((len(x), 12))
+    names = {camera: name for name, camera in enumerate(dict.fromkeys(views.cameras))}  # Views often share a camera.
+    lenses = np.fromiter(map(names.get, views.cameras), np.int64)[index]
     for camera, name in names.items():
-        rows = np.flatnonzero(lenses == name)
-        chart[rows], own = sight_lines(camera or DIRECTIONS, x[rows], unit)
-        sights[rows] = own.transpose(2, 0, 1)
-    centres = -(views.translations[:, None] @ views.rotations)[:, 0]
-    return chart, (sights @ views.rotations.take(index, 0)).reshape(-1, 9), centres.take(index, 0)
+        rows = (lenses == name).nonzero()[0]
+        chart[rows], own = sight_lines(camera or DIRECTIONS, x.take(rows, 0), views.unit)
+        _to_common_frame.run(own, rows, index, views.rotations.reshape(-1, 9), views.translations, lines)
+    return chart, lines[:, :9], lines[:, 9:]

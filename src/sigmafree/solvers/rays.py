@@ -16,11 +16,10 @@ from sigmafree.solvers.batch import pick, pick_point
 CURVED = 1  # Whether rays are on the curved chart.
 FOCALS = 2  # How many focal lengths are unknown.
 TURNING = 3  # Whether a pose's points are rays through the same lens.
-SHRINK = 4  # The kernels' units in one of the caller's, for a rig's offsets.
-EITHER_WAY = 5  # Whether the first vertical may be upside down.
-FIRST_METRIC, SECOND_METRIC = 6, 9
-FIRST_LEVEL, SECOND_LEVEL = 12, 21  # The rotations that turn each side's vertical onto z.
-CONSTANTS = 30
+EITHER_WAY = 4  # Whether the first vertical may be upside down.
+FIRST_METRIC, SECOND_METRIC = 5, 8
+FIRST_LEVEL, SECOND_LEVEL = 11, 20  # The rotations that turn each side's vertical onto z.
+CONSTANTS = 29
 # Columns of a table of sight lines, after the chart's two and the point's three.
 ACROSS, DOWN, AHEAD, ORIGIN = 5, 8, 11, 14
 
@@ -83,8 +82,8 @@ def pick_direction(rows: Matrix, samples: IndexMatrix, member: int, zoom: Lanes)
 
 
 @helper
-def pick_origin(rows: Matrix, samples: IndexMatrix, member: int, constants: Vector) -> Triple:
+def pick_origin(rows: Matrix, samples: IndexMatrix, member: int) -> Triple:
     """Where that ray starts."""
     if len(rows) > ORIGIN:
-        return times(pick_point(rows, ORIGIN, samples, member), splat(constants[SHRINK]))
+        return pick_point(rows, ORIGIN, samples, member)
     return splat(0.0), splat(0.0), splat(0.0)

@@ -79,9 +79,9 @@ def _polished(origins: Triple, rays: Triple, lengths: Triple, depths: Triple) ->
 @kernel
 def rig_p3p(rows: Matrix, samples: IndexMatrix, constants: Vector, work: Matrix, models: Matrix) -> int:
     one, zero, points = splat(1.0), splat(0.0), pick_triangle(rows, 2, samples)
-    d1, o1 = pick_direction(rows, samples, 0, one), pick_origin(rows, samples, 0, constants)
-    d2, o2 = pick_direction(rows, samples, 1, one), pick_origin(rows, samples, 1, constants)
-    d3, o3 = pick_direction(rows, samples, 2, one), pick_origin(rows, samples, 2, constants)
+    d1, o1 = pick_direction(rows, samples, 0, one), pick_origin(rows, samples, 0)
+    d2, o2 = pick_direction(rows, samples, 1, one), pick_origin(rows, samples, 1)
+    d3, o3 = pick_direction(rows, samples, 2, one), pick_origin(rows, samples, 2)
     lengths, D2, D3, A, B, C = (
         sides(points),
         stack_lanes(3),

@@ -50,8 +50,8 @@ def upright_two_point(rows: Matrix, samples: IndexMatrix, constants: Vector, wor
     points equals the gap between the rays' origins: a cos + b sin = c."""
     zoom, log_zoom = tried_zoom(samples, constants, 0)
     d1, d2 = pick_direction(rows, samples, 0, zoom), pick_direction(rows, samples, 1, zoom)
-    origin, point = pick_origin(rows, samples, 0, constants), pick_point(rows, 2, samples, 0)
-    offset = minus(origin, pick_origin(rows, samples, 1, constants))
+    origin, point = pick_origin(rows, samples, 0), pick_point(rows, 2, samples, 0)
+    offset = minus(origin, pick_origin(rows, samples, 1))
     gap, normal = minus(point, pick_point(rows, 2, samples, 1)), cross(d1, d2)
     level, second, found = matrix_at(constants, FIRST_LEVEL), matrix_at(constants, SECOND_LEVEL), 0
     n = apply(second, normal)
