@@ -65,11 +65,14 @@ def _reweight(
         weight += w
         curvature += priors[j] * bent
         spread += w * w * square
-        kept[j] = w * factors[j]
-        root = sqrt(kept[j])
-        for k in range(len(lanes)):
-            for c in range(geometry.dim):
-                lanes[k, c, j] = where(w > 0.0, lanes[k, c, j] * root, 0.0)
+        kept[j] = sqrt(w * factors[j])
+    for a in range(len(geometry.free) + 1):
+        for c in range(geometry.dim):
+            line = lanes[1 + geometry.free[a - 1] if a else 0, c]
+            for j in range(len(priors)):
+                line[j] = where(kept[j] > 0.0, line[j] * kept[j], 0.0)
+    for j in range(len(priors) if geometry.refit else 0):
+        kept[j] *= kept[j]
     return Sums(total(cost), total(weight), total(curvature), total(spread) / geometry.dim)
 
 
