@@ -11,7 +11,6 @@ from multiprocessing.pool import ThreadPool
 
 import numpy as np
 import pytest
-import scenes
 from command_line import K, scene
 
 import sigmafree as sf
@@ -153,36 +152,3 @@ def test_a_batch_left_early_on_dask_does_not_cancel_the_next(serial, deadline):
             next(left)
             left.close()
             assert texts(fit_batch(sf.Homography, PROBLEMS * 4, client.get_executor(), workers=2)) == serial * 4
-
-
-@pytest.mark.parametrize("count", [1, 2, 5])
-def test_a_stack_may_have_one_layer_or_flat_layers(rng, count):
-    x = rng.uniform(0, 9, (count, 50, 2))
-    shifts = [fit.model.matrix[0, 2] for fit in sf.fit_batch(sf.Affine, (x, rng.normal(x + 3, 1e-4)))]
-    assert shifts == pytest.approx([3] * count, abs=1e-3)
-    fits = sf.fit_batch(sf.Polynomial, [x[..., 0], rng.normal(2 * x[..., 0], 1e-4)], degree=1)
-    assert [fit.model.coef[1] for fit in fits] == pytest.approx([2] * count, abs=1e-3)
-    with pytest.raises(ValueError, match="problems"):
-        sf.fit_batch(sf.Polynomial, (x[0, :, 0], x[..., 0]), degree=1)
-
-
-def test_stacked_arrays_and_tensors_are_one_problem_a_layer(rng):
-    import torch
-
-    cases = [scenes.scene("absolute_pose", rng) for _ in range(4)]
-    x, X = (np.stack(arrays) for arrays in zip(*(case.arrays for case in cases), strict=True))
-    K, quality = cases[0].cameras[0], rng.random(x.shape[:2])
-    expected = [case.fit(quality=own).model.t for case, own in zip(cases, quality, strict=True)]
-    for problems in (x, X, K), (torch.tensor(x, requires_grad=True), torch.tensor(X), np.stack([K] * 4)):
-        fits = sf.fit_batch(sf.AbsolutePose, problems, quality=torch.tensor(quality))
-        np.testing.assert_array_equal([fit.model.t for fit in fits], expected)
-    with pytest.raises(ValueError, match=r"problems\[1\] has 3"):
-        sf.fit_batch(sf.AbsolutePose, (x, X[:3], K))
-
-
-def test_a_mistake_in_a_stack_is_raised_at_once(rng):
-    x1, x2 = rng.random((2, 6, 120, 2))
-    with pytest.raises(ValueError, match="stacked arrays"):
-        sf.fit_batch(sf.Homography, (x1[0], x2[0]))
-    with pytest.raises(ValueError, match=r"quality must have shape \(6, 120\)"):
-        sf.fit_batch(sf.Homography, (x1, x2), quality=np.ones((3, 120)))

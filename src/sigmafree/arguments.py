@@ -69,13 +69,20 @@ def as_model(kind: Any, given: Any) -> Any:
         raise ValueError(f"a {kind.__name__} is given by its {', '.join(names)}{rotation}") from cause
 
 
+def by_position(
+    model: Any, arrays: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arrays, with the inputs and cameras that were given by name; and the other keywords."""
+    names, others = [*(each.name for each in model.inputs), *model.cameras][len(arrays) :], dict(keywords)
+    return arrays + tuple(others.pop(name) for name in names if name in others), others
+
+
 def task_of(call: str, model: Any, arrays: tuple[Any, ...], keywords: Mapping[str, Any]) -> Task:
     options, own = split_keywords(call, model, keywords)
     if not is_ours(model):
         return make_task(custom_problem(model, *arrays), checked(options))
-    if own:  # Inputs and cameras may be given by name.
-        names = [*(each.name for each in model.inputs), *model.cameras][len(arrays) :]
-        arrays += tuple(own.pop(name) for name in names if name in own)
+    if own:
+        arrays, own = by_position(model, arrays, own)
         if twice := own.keys() - set(model.keywords):
             raise TypeError(f"{call}() got {min(twice)!r} twice")
     if options.get("initial") is not None:

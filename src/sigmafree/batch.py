@@ -14,10 +14,11 @@ import numpy as np
 
 from sigmafree import api
 from sigmafree.arguments import is_ours, split_keywords
-from sigmafree.checks import as_count, as_real, require_length
-from sigmafree.fitting.options import OPTION_NAMES, PER_ROW, Options, checked
+from sigmafree.checks import as_count
+from sigmafree.fitting.options import OPTION_NAMES, Options, checked
 from sigmafree.models.curve import Curve
 from sigmafree.result import Fit, Status
+from sigmafree.stacks import is_stack, unstacked
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -181,37 +182,6 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _unstacked(model: Any, problems: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """A problem for each of the B layers of (B, N, d) arrays, and the options that they share."""
-    arrays = tuple(problems) if isinstance(problems, tuple | list) and problems else (problems,)
-    if sum(not each.optional for each in getattr(model, "inputs", ())) > 1:  # No array alone is a problem.
-        is_stack = len(arrays) > 1 and all(hasattr(each, "ndim") for each in arrays[:2])
-    else:  # Several arrays may be several problems, each (N, 1, d) or (1, N, d).
-        alone = len(arrays) == 1 or (isinstance(problems, tuple) and 1 not in getattr(arrays[0], "shape", ())[:2])
-        is_stack = getattr(arrays[0], "ndim", 0) == 3 and alone and not isinstance(problems, list)
-    if not is_stack:
-        return problems, options
-    if arrays[0].ndim < (2 if not is_ours(model) or 1 in (model.inputs[0].widths or (1,)) else 3):
-        raise ValueError(f"problems must be a list of tuples, or stacked arrays; problems[0] is {arrays[0].shape}")
-    count, rows = arrays[0].shape[:2]
-    inputs = len(arrays) - len(getattr(model, "cameras", ()))
-    columns = []
-    for place, array in enumerate(arrays):
-        if place < inputs or getattr(array, "ndim", 0) == 3 or (isinstance(array, list) and np.ndim(array) != 2):
-            require_length(array, f"problems[{place}]", count, "problems[0]")
-            columns.append(array if place >= inputs and isinstance(array, list) else as_real(array, "problems"))
-        else:
-            columns.append([array] * count)
-    stacked = {
-        name: as_real(options[name], name) for name in PER_ROW if np.shape(options.get(name, 0))[:2] == (count, rows)
-    }
-    for name in (options.keys() - stacked.keys()).intersection(PER_ROW):
-        if (shape := np.shape(options[name])) and shape[0] != rows:
-            raise ValueError(f"{name} must have shape ({count}, {rows}) or ({rows},), not {shape}")
-    own = [{name: values[k] for name, values in stacked.items()} for k in range(count)]
-    return list(zip(*columns, own, strict=True)), {name: options[name] for name in options.keys() - stacked.keys()}
-
-
 def _check(model: Any, options: dict[str, Any]) -> None:
     """A mistake that every problem would share is the caller's, and is raised at once."""
     if not isinstance(model, type):
@@ -247,7 +217,9 @@ def fit_batch(
         raise TypeError(f"executor must be a concurrent.futures executor, like ProcessPoolExecutor(), not {executor!r}")
     if workers is not None:
         workers = as_count(workers, "workers")
-    problems, options = _unstacked(model, problems, options)
+    arrays, own = _split(tuple(problems) if isinstance(problems, list) else problems)
+    if is_stack(model, arrays, isinstance(problems, list)):
+        problems, options = unstacked(model, arrays, {**options, **own})
     tasks, left = tasks_of(problems, options), len(problems) if isinstance(problems, Sized) else math.inf
     if executor is not None:
         busy = workers or getattr(executor, "_max_workers", UNKNOWN_WORKERS)

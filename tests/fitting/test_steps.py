@@ -48,6 +48,23 @@ def test_a_decay_does_not_bend_through_a_step_in_its_tail(sigmas):
     assert merged("curve", sigmas) <= 2
 
 
+def test_a_parabola_does_not_bend_back_from_its_flat_part():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(0, 100, 400 if seed % 2 else 5000)
+        fit = sf.fit_polynomial(x, rng.normal(0.01 * x * x + 12 * SIGMA * (x < 30), SIGMA), 2)
+        assert fit.inliers[x < 30].mean() < 0.1 < 0.9 < fit.inliers[x > 30].mean()
+
+
+def test_a_curve_leaves_out_a_second_level_beyond_its_working_set():
+    rng = np.random.default_rng(4)
+    x = 100 - 100 * rng.random(50_000)
+    y = 40 * np.exp(-x / 40) + SIGMA * rng.normal(7 * (x > 70))
+    assert sf.fit_curve("a * exp(-x / tau) + c", x, y, p0=[20, 50, 0]).model.params == pytest.approx(
+        [40, 40, 0], abs=0.2
+    )
+
+
 def test_a_pulse_among_outliers_is_no_uneven_noise(rng):
     for rows in (300, 2000) * 15:
         along = np.sort(rng.random(rows))

@@ -1,6 +1,7 @@
 """The working set: finite, distinct rows in random order, centred and scaled."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from sigmafree.core.spec import NO_VALUES, Facts, Frame, ModelSpec, PlainFrame
 from sigmafree.data.distinct import label_equal
 from sigmafree.data.frame import frame_of
 from sigmafree.jit.algebra import fill
-from sigmafree.jit.arrays import Array, IndexMatrix, Indices, Matrix, RandomState, Vector
+from sigmafree.jit.arrays import Array, IndexMatrix, Indices, Mask, Matrix, RandomState, Vector
 from sigmafree.jit.compile import helper, shared_stage, stage
 from sigmafree.jit.random import below
 
@@ -81,6 +82,7 @@ class Data(NamedTuple):
     share: float  # Of the usable rows, how many the working set stands for.
     constraints: Any = None  # What the geometry's test of admissible models calls into.
     scatter: float | None = None  # If each row is the mean of some replicates: their sigma about it.
+    foreign: Callable[[Problem], Mask] | None = None  # Which of all the rows are another structure's, close beside.
     by_product: Any = None  # What the prior computed that its sampler can use again.
 
     @property
@@ -90,7 +92,7 @@ class Data(NamedTuple):
     def holding(self, part: FlatData, chosen: Indices) -> "Data":
         quality = None if self.quality is None else self.quality[chosen]
         features = None if self.features is None else self.features[chosen]
-        return Data(*part, self.spec, quality, features, self.share, self.constraints, self.scatter)
+        return Data(*part, self.spec, quality, features, self.share, self.constraints, self.scatter, self.foreign)
 
     def subset(self, chosen: Indices) -> "Data":
         return self.holding(part_of(self, self.frame, self.rows, self.masses, np.ascontiguousarray(chosen)), chosen)

@@ -29,6 +29,8 @@ def _weights(task: Task, candidate: Candidate, table: Matrix) -> Vector:
     data, weights = candidate.data, np.full(table.shape[1], float(task.among is None))
     if task.among is not None:
         weights[task.among] = 1.0
+    if data.foreign:
+        weights[data.foreign(task.problem)] = 0.0
     if data.spec.replicated or data.counts.max() < HEAVILY_REPEATED:
         return weights
     usual = np.median(data.counts[candidate.inliers]) if candidate.size else 1.0
@@ -50,8 +52,6 @@ def refined_on_all_rows(task: Task, candidate: Candidate, table: Matrix, precisi
     weights = _weights(task, candidate, table)
     # A precision of 0 is as good as any where the weight is 0 too, and spares a copy.
     rows = Rows(table, weights, weights if precisions is None else precisions, task.problem.length)
-    if candidate.foreign:
-        weights[candidate.foreign(rows)] = 0.0
     if data.spec.area_factor != 1 and not data.rows.weights[: data.length].all():  # Strays were left out of it.
         held = np.zeros(rows.length, bool)
         held[data.source[data.rows.weights[: data.length] > 0]] = True

@@ -27,8 +27,7 @@ def _structure_in(task: Task, part: Data) -> Finding | None:
 def _rows_kept(whole: Finding, rows: Indices, rival: Finding | None) -> int:
     """How many of the `rows` the whole's answer keeps. It loses those that a rival among them clearly fits better."""
     inliers = whole.candidate.inliers[rows]
-    if rival is not None and rival.candidate.size:
-        taken = rival.candidate.members
+    if rival is not None and len(taken := np.flatnonzero(inliers & rival.candidate.inliers)):
         mine, theirs = (
             np.median(each.data.squares(each.vector)[where]) * each.data.frame.unit**2
             for each, where in ((whole.candidate, rows[taken]), (rival.candidate, taken))
@@ -96,7 +95,9 @@ def across_scales(task: Task, data: Data, whole: Finding | None) -> Finding | No
         size = _rows_kept(whole, rest, outer) + (_rows_kept(whole, dense, inner) if inner or not clumped else 1)
     if inner is not None:
         own = inner.candidate
-        inner = assess(task, polished(task, zoomed, own.vector, own.noise.scale, field=own.field))
+        grown = polished(task, zoomed, own.vector, own.noise.scale, field=own.field)
+        # Beyond its part it may have bent through other structures, so there it meets its challengers again.
+        inner = select(task.internal(), grown) if NEARLY_ALL * grown.size > max(size, own.size) else assess(task, grown)
     best = max(filter(None, (inner, outer)), key=lambda finding: finding.candidate.size, default=None)
     if best is not None and NEARLY_ALL * best.candidate.size > size:
         return best

@@ -12,6 +12,7 @@ import numpy as np
 
 from sigmafree.core.interfaces import Geometry, Rows
 from sigmafree.core.loss import round_loss
+from sigmafree.core.problem import Problem
 from sigmafree.core.rows import at_most, copied, squares_of, typical_error
 from sigmafree.core.spec import Facts
 from sigmafree.data.working_set import Data
@@ -29,7 +30,7 @@ from sigmafree.verdict.lopsided import standardised_errors
 from sigmafree.verdict.noise import SURPRISE, median_square
 from sigmafree.verdict.trends import abruptness
 
-ROWS = 256
+ROWS, ROUNDS = 256, 4
 MARGIN, NEAR = 1 / 16, 3 / 16  # Of the rows' width: how far the boundary is often off, and at most.
 APART = 3.0  # Sigmas, midway to a part that is 6 off. A nearer one cannot be told from the first.
 STEP = 3.5  # Sigmas. Where few rows share their errors, less of a step is common.
@@ -91,7 +92,7 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
     for i in range(n):
         held[i] = sides[i] < -MARGIN
     core = held.nonzero()[0]
-    for _ in range(4):  # The boundary is only roughly right, so the rows come to choose their own side.
+    for turn in range(ROUNDS):  # The boundary is only roughly right, so the rows come to choose their own side.
         if len(core) < 2 * geometry.dof:
             return whole
         minimise(geometry, _unweighted(some, core), model, round_loss(3.0 * sigma, math.inf), STEPS, work)
@@ -101,6 +102,8 @@ def _split(facts: Facts, geometry: Geometry, rows: Rows, members: Indices, bent:
         sigma = typical_error(squares, core) * math.sqrt(len(core) / (len(core) - fitted) / median_square(geometry.dim))
         for i in range(n):
             held[i] = squares[i] < ((CORE_SIGMAS if sides[i] < -MARGIN else APART) * sigma) ** 2
+            # Far beyond it the model is only extrapolated, and a few rows there would draw it on to the rest.
+            held[i] &= sides[i] < MARGIN or turn == ROUNDS - 1
         core = held.nonzero()[0]
     if 2 * len(core) <= n or not _lie_apart(geometry, some, core, sides, model):
         return whole
@@ -125,7 +128,15 @@ def _rows_of_second(data: Data, split: Split, rows: Rows) -> Mask:
     model, sigma, normal, offset = split
     sides = normal @ rows.values[slice(*data.facts.place)] + offset
     held = squares_of(data.geometry, model, rows.values) * rows.precisions < (APART * sigma) ** 2
-    return (sides > -NEAR) & ~held
+    return (sides > MARGIN) | ((sides > -NEAR) & ~held)
+
+
+def _among_all(data: Data, split: Split, problem: Problem) -> Mask:
+    table = problem.table(frame=data.frame)
+    precisions = np.ones(table.shape[1])
+    if problem.noise is not None:
+        precisions[: problem.length] = problem.noise**-2
+    return _rows_of_second(data, split, Rows(table, precisions, precisions, problem.length))
 
 
 def unbent(task: Task, best: Candidate) -> Candidate | None:
@@ -138,6 +149,5 @@ def unbent(task: Task, best: Candidate) -> Candidate | None:
         return None
     # So near, the second part's rows would pass for the first one's tails.
     rows = data.rows._replace(weights=np.where(second, 0.0, data.rows.weights))
-    first = polished(task, data._replace(rows=rows), vector, sigma)
-    tighter = first.size < best.size and first.noise.sigma < best.noise.sigma
-    return first._replace(foreign=partial(_rows_of_second, data, split)) if tighter else None
+    first = polished(task, data._replace(rows=rows, foreign=partial(_among_all, data, split)), vector, sigma)
+    return first if first.size < best.size and first.noise.sigma < best.noise.sigma else None

@@ -33,6 +33,7 @@ class Model(ABC):
 
     inputs: ClassVar[tuple[Input, ...]]
     cameras: ClassVar[tuple[str, ...]] = ()  # They are fields of the model too.
+    has_many_views: ClassVar[bool] = False  # Whether each of those is a list, of cameras or of poses.
     keywords: ClassVar[tuple[str, ...]] = ()
     headers: ClassVar[tuple[str, ...]] = ()
     parameters: ClassVar[tuple[str, ...]]  # The fields that `covariance` covers, in its order.

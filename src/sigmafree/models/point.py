@@ -87,6 +87,7 @@ class Point(Model):
 
     point: Array
     inputs, cameras = (Input("x", (2,), "pixels"),), ("poses", "cameras")
+    has_many_views = True
     parameters = ("point",)
 
     @classmethod

@@ -51,6 +51,7 @@ class RigPose(Model):
     rig: tuple[AbsolutePose, ...] = ()
     inputs = *AbsolutePose.inputs, Input("camera_index", (1,), "index")
     cameras, keywords = ("cameras", "rig"), ("gravity",)
+    has_many_views = True
     parameters = ("R", "t")
 
     @classmethod

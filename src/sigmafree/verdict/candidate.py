@@ -1,6 +1,5 @@
 """A polished model, with the noise that its rows show."""
 
-from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -41,7 +40,6 @@ class Candidate(NamedTuple):
     size: int
     scored: tuple[Evaluation, float] | None = None  # Its score on `data` and that score's width, if they are known.
     measured: tuple[Vector, Vector] | None = None  # A vector, and every row's distance from it in the caller's units.
-    foreign: Callable[[Rows], Mask] | None = None  # Which of any rows belong to another structure close beside it.
 
     @property
     def distances(self) -> Vector | None:
